@@ -1,0 +1,81 @@
+// Package mail holds the types that intake, the store, the queue and the API
+// share. Their JSON forms are public.
+package mail
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// ErrNotFound means that the app has no such message, or no longer has it.
+var ErrNotFound = errors.New("no such message")
+
+// An ID names a message. Compared as bytes, ids are in order of receipt.
+type ID = uuid.UUID
+
+// NewID returns the id of a message received at t: a version 7 UUID whose
+// twelve spare bits hold the fraction of the millisecond (RFC 9562 §6.2).
+// Taking t from the database gives all nodes one order.
+func NewID(t time.Time) ID {
+	var id ID
+	fraction := uint64(t.Nanosecond()%1e6) << 12 / 1e6
+	binary.BigEndian.PutUint64(id[:8], uint64(t.UnixMilli())<<16|7<<12|fraction)
+	rand.Read(id[8:])
+	id[8] = id[8]&0x3f | 0x80
+	return id
+}
+
+// A Digest is a SHA-256 sum, written in hexadecimal.
+type Digest [sha256.Size]byte
+
+func (d Digest) String() string { return hex.EncodeToString(d[:]) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (d Digest) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, d[:]), nil }
+
+// An Envelope says whom a message is from and for, whatever its headers say.
+type Envelope struct {
+	From string   `json:"from"`
+	To   []string `json:"to"`
+}
+
+// A Record is what is known of an accepted message without parsing it.
+type Record struct {
+	ID         ID        `json:"id"`
+	Status     Status    `json:"status"`
+	ReceivedAt time.Time `json:"received_at"`
+	Size       int64     `json:"size"`
+	SHA256     Digest    `json:"sha256"`
+	Envelope   Envelope  `json:"envelope"`
+	Routes     []string  `json:"routes"`
+}
+
+// A Summary is one line of a listing.
+type Summary struct {
+	ID         ID        `json:"id"`
+	Status     Status    `json:"status"`
+	ReceivedAt time.Time `json:"received_at"`
+	Size       int64     `json:"size"`
+	Subject    string    `json:"subject"`
+	Envelope   Envelope  `json:"envelope"`
+}
+
+// A Query selects an app's messages, newest first.
+type Query struct {
+	Status Status // empty: any
+	Text   string // each word of it starts a word of the subject or an address
+	Before ID     // zero: from the newest
+	Limit  int
+}
+
+// Usage is what an app's mail takes up, on all nodes together.
+type Usage struct {
+	Bytes int64 // of the messages that are stored
+	Today int64 // messages accepted since midnight UTC
+}
