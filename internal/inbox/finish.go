@@ -1,0 +1,198 @@
+package inbox
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/postern-relay/postern/internal/disk"
+)
+
+const resultName = "result"
+
+// A Result says where a transfer ended up.
+type Result struct {
+	// Path is the new file or folder, under the dir given to [Open].
+	Path string
+	// Renamed lists the entries that could not have the sender's name.
+	Renamed []Rename
+}
+
+// A Rename is an entry's path as it was sent, and the name that it got.
+type Rename struct{ From, To string }
+
+// A node is an entry and its place in the tree.
+type node struct {
+	Entry
+	index, parent int
+	name          string
+}
+
+// Finish puts the transfer in its folder, durably, under a name that nothing
+// there has. Until [Transfer.Remove], calling it again gives the same Result.
+func (t *Transfer) Finish() (Result, error) {
+	if err := errors.Join(t.finishFile(), t.Sync()); err != nil {
+		return Result{}, err
+	}
+	result, err := t.savedResult()
+	if err != nil {
+		return Result{}, err
+	}
+	if _, err := t.staging.Lstat("0"); err == nil {
+		result, err = t.place()
+		if err != nil {
+			return Result{}, err
+		}
+	} else if result.Path == "" || !errors.Is(err, fs.ErrNotExist) {
+		return Result{}, lost(err)
+	}
+	result.Path = filepath.Join(t.folder.Name(), result.Path)
+	return result, errors.Join(syncDir(t.folder, "."), syncDir(t.staging, "."))
+}
+
+func (t *Transfer) savedResult() (Result, error) {
+	var result Result
+	data, err := t.staging.ReadFile(resultName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return result, nil
+	} else if err != nil {
+		return result, err
+	}
+	return result, json.Unmarshal(data, &result)
+}
+
+// place builds the tree and moves it into the folder.
+func (t *Transfer) place() (Result, error) {
+	nodes, err := t.tree()
+	if err != nil {
+		return Result{}, err
+	}
+	inner, err := t.assemble(nodes[1:])
+	if err != nil {
+		return Result{}, err
+	}
+	var result Result
+	_, err = newNamer(t.folder).take(nodes[0].name, func(name string) error {
+		result = Result{Path: name, Renamed: inner}
+		if name != nodes[0].name {
+			result.Renamed = append([]Rename{{nodes[0].Path, name}}, inner...)
+		}
+		data, err := json.Marshal(result)
+		if err != nil {
+			return err
+		}
+		if err := disk.WriteFile(disk.OS{}, filepath.Join(t.staging.Name(), resultName), data); err != nil {
+			return err
+		}
+		return move(t.staging, "0", t.folder, name)
+	})
+	return result, err
+}
+
+// tree finds each entry's parent. A path whose parent was not sent, such as
+// "../x", becomes a name in the top folder.
+func (t *Transfer) tree() ([]node, error) {
+	var nodes []node
+	folders := map[string]int{}
+	_, err := t.journal.scan(func(e Entry) {
+		n := node{Entry: e, index: len(nodes), name: e.Path}
+		dir, name := path.Split(e.Path)
+		if parent, ok := folders[dir]; ok {
+			n.parent, n.name = parent, name
+		}
+		if e.Dir && n.index > 0 {
+			folders[e.Path+"/"] = n.index
+		}
+		nodes = append(nodes, n)
+	})
+	if err == nil && len(nodes) == 0 {
+		err = ErrLost
+	}
+	return nodes, err
+}
+
+// assemble fills the last folder first, so that each is still at the top of
+// the staging folder when its turn comes, however deep it will end up.
+func (t *Transfer) assemble(nodes []node) (renamed []Rename, err error) {
+	slices.SortStableFunc(nodes, func(a, b node) int { return b.parent - a.parent })
+	for len(nodes) > 0 {
+		siblings := 1
+		for siblings < len(nodes) && nodes[siblings].parent == nodes[0].parent {
+			siblings++
+		}
+		changes, err := t.fill(strconv.Itoa(nodes[0].parent), nodes[:siblings])
+		if err != nil {
+			return nil, err
+		}
+		renamed, nodes = append(renamed, changes...), nodes[siblings:]
+	}
+	slices.SortStableFunc(renamed, func(a, b Rename) int { return strings.Compare(a.From, b.From) })
+	return renamed, nil
+}
+
+// fill moves children into parent. What is missing was moved before a crash.
+func (t *Transfer) fill(parent string, children []node) (renamed []Rename, err error) {
+	dir, err := t.staging.OpenRoot(parent)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names := newNamer(dir)
+	for _, child := range children {
+		name, err := names.take(child.name, func(name string) error {
+			return move(t.staging, strconv.Itoa(child.index), dir, name)
+		})
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return nil, err
+		case name != child.name:
+			renamed = append(renamed, Rename{child.Path, name})
+		}
+	}
+	return renamed, syncDir(dir, ".")
+}
+
+// A namer finds free names in one folder. It asks the file system, which alone
+// knows what it takes for the same name: by case, by normal form, or 8.3.
+type namer struct {
+	dir *os.Root
+	// tried counts the choices found taken, lest many entries of one name
+	// take quadratic time.
+	tried map[string]int
+}
+
+func newNamer(dir *os.Root) namer { return namer{dir, map[string]int{}} }
+
+// take calls use with the free name nearest to wanted, and with the next if
+// that is taken meanwhile.
+func (n namer) take(wanted string, use func(name string) error) (string, error) {
+	if runtime.GOOS != "windows" {
+		name, err := n.takeLike(safeName(wanted), use)
+		if !isBadName(err) {
+			return name, err
+		}
+	}
+	return n.takeLike(portableName(wanted), use)
+}
+
+func (n namer) takeLike(base string, use func(name string) error) (string, error) {
+	for ; ; n.tried[base]++ {
+		name := numbered(base, n.tried[base]+1)
+		if _, err := n.dir.Lstat(name); err == nil {
+			continue
+		}
+		if err := use(name); !errors.Is(err, fs.ErrExist) {
+			return name, err
+		}
+	}
+}

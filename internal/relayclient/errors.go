@@ -1,0 +1,103 @@
+package relayclient
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/postern-relay/postern/internal/wire"
+)
+
+var (
+	// ErrMalformed reports an answer that the protocol does not allow.
+	ErrMalformed = wire.ErrMalformedBody
+
+	// ErrStalled reports a relay that stopped answering.
+	ErrStalled = errors.New("the relay did not answer in time")
+)
+
+// A StatusError is an answer other than success.
+type StatusError struct {
+	Status int
+	// RetryAfter is the wait that the relay asked for, or 0.
+	RetryAfter time.Duration
+	// Last is the direction's highest sequence, which a 409 gives, or 0.
+	Last uint64
+}
+
+func (e *StatusError) Error() string {
+	return fmt.Sprintf("the relay answered %d (%s)", e.Status, meaning(e.Status))
+}
+
+// Status returns the HTTP status that caused err, or 0 if none did.
+func Status(err error) int {
+	if refusal, ok := errors.AsType[*StatusError](err); ok {
+		return refusal.Status
+	}
+	return 0
+}
+
+func meaning(status int) string {
+	switch status {
+	case http.StatusUnauthorized:
+		return "the mailbox is not claimed"
+	case http.StatusPaymentRequired:
+		return "the app is suspended"
+	case http.StatusForbidden:
+		return "the mailbox is someone else's"
+	case http.StatusNotFound:
+		return "it has no such app"
+	case http.StatusConflict:
+		return "the sequence is used"
+	case http.StatusRequestEntityTooLarge:
+		return "the envelope is too large"
+	case http.StatusInsufficientStorage:
+		return "the mailbox is full"
+	}
+	if status/100 == 3 {
+		return "a redirect, which is not followed: give the final address"
+	}
+	return http.StatusText(status)
+}
+
+func newStatusError(resp *http.Response) *StatusError {
+	// The status is the news, so a bad header beside it counts as absent.
+	last, _ := parseLast(resp.Header)
+	return &StatusError{Status: resp.StatusCode, RetryAfter: parseRetryAfter(resp.Header), Last: last}
+}
+
+// parseRetryAfter reads either form of RFC 9110 §10.2.3.
+func parseRetryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil {
+		return time.Duration(min(seconds, math.MaxInt32)) * time.Second
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return max(0, time.Until(date))
+	}
+	return 0
+}
+
+func parseLast(header http.Header) (uint64, error) {
+	value := header.Get(wire.HeaderLast)
+	if value == "" {
+		return 0, nil
+	}
+	last, ok := wire.ParseSequence(value)
+	if !ok {
+		return 0, fmt.Errorf("%w: bad %s", ErrMalformed, wire.HeaderLast)
+	}
+	return last, nil
+}
+
+// unreachable drops the request's URL from err, since it holds the mailbox id.
+func unreachable(err error) error {
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		err = failure.Err
+	}
+	return fmt.Errorf("cannot reach the relay: %w", err)
+}
