@@ -1,0 +1,86 @@
+package config
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"regexp"
+	"strings"
+)
+
+var (
+	domainName   = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
+	emailAddress = regexp.MustCompile(`^[^@\s]+@[^@\s]+$`)
+)
+
+func aDomain(value any) (string, error) {
+	return matching(domainName, `a name like "post.example.com"`)(value)
+}
+
+func readNetwork(root *table, s *Settings) {
+	source := root.doc.source
+	s.Listen = overridden(root, "listen", "--listen", source.Listen, "127.0.0.1:8080", anAddress)
+	s.AdminListen = overridden(root, "admin_listen", "--admin-listen", source.AdminListen, "127.0.0.1:8081", anAddress)
+	s.SMTPListen = get(root, "smtp_listen", "", anAddress)
+	s.PublicURL = strings.TrimRight(get(root, "public_url", "", aURL), "/")
+	s.TrustedProxies = get(root, "trusted_proxies", nil, listOf(aNetwork))
+	s.AllowPlaintext = get(root, "allow_plaintext", false, aBool)
+	if t := root.table("tls"); root.has("tls") {
+		s.TLS = readTLS(t)
+	}
+	if s.TLS == nil && !s.AllowPlaintext && !source.StoreOnly {
+		refusePlaintext(root, s)
+	}
+}
+
+// refusePlaintext keeps API keys from crossing a network in the clear.
+func refusePlaintext(root *table, s *Settings) {
+	const exposed = "%s is not on loopback, so API keys would cross the network in the clear; "
+	if len(s.TrustedProxies) == 0 {
+		for key, address := range map[string]string{"listen": s.Listen, "admin_listen": s.AdminListen} {
+			if !IsLoopback(address) {
+				root.failf(key, exposed+"set tls, or trusted_proxies behind a proxy that does TLS, or allow_plaintext = true", address)
+			}
+		}
+	}
+	if s.SMTPListen != "" && !IsLoopback(s.SMTPListen) {
+		root.failf("smtp_listen", exposed+"set tls, or allow_plaintext = true", s.SMTPListen)
+	}
+}
+
+// IsLoopback reports whether a host:port can be reached from this machine only.
+func IsLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	ip, _ := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || ip.IsLoopback()
+}
+
+func aNetwork(value any) (netip.Prefix, error) {
+	s, _ := value.(string)
+	if addr, err := netip.ParseAddr(s); err == nil {
+		return addr.Unmap().Prefix(addr.Unmap().BitLen())
+	}
+	if network, err := netip.ParsePrefix(s); err == nil {
+		return network.Masked(), nil
+	}
+	return netip.Prefix{}, errors.New(`must be an IP address or a network, like "10.0.0.0/8"`)
+}
+
+func readTLS(t *table) *TLS {
+	tls := &TLS{
+		CertFile:      get(t, "cert", "", t.doc.aPath),
+		KeyFile:       get(t, "key", "", t.doc.aPath),
+		ACMEDomains:   get(t, "acme_domains", nil, someOf(aDomain)),
+		ACMEEmail:     get(t, "acme_email", "", matching(emailAddress, "an e-mail address")),
+		ACMEDirectory: get(t, "acme_directory", "", aURL),
+	}
+	switch acme := t.has("acme_domains") || t.has("acme_email") || t.has("acme_directory"); {
+	case acme && (t.has("cert") || t.has("key")):
+		t.failf("acme_domains", "certificates come from ACME or from cert and key, not from both")
+	case acme:
+		t.require("acme_domains")
+	default:
+		t.require("cert", "key")
+	}
+	return tls
+}
