@@ -1,0 +1,208 @@
+package db
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	// With two, one batch gathers its rows while the other waits for its sync.
+	postgresWriters = 2
+
+	// A server that has not answered by then is taken to be away.
+	connectTimeout = 3 * time.Second
+	queryTimeout   = 10 * time.Second
+)
+
+type postgres struct {
+	readers *pgxpool.Pool
+	writers *pgxpool.Pool // apart, so that no crowd of readers delays a commit
+	hub     *hub
+	log     *slog.Logger
+
+	// channel is named after the schema. It also seeds the locks' numbers,
+	// since stores in one database share both kinds of name.
+	channel string
+
+	hotCounters   atomic.Pointer[[]string] // read by the last batch that read any
+	stopListening context.CancelFunc
+	listening     sync.WaitGroup
+}
+
+func openPostgres(ctx context.Context, options Options, migrations fs.FS, hub *hub) (*postgres, error) {
+	config, err := pgxpool.ParseConfig(options.URL)
+	if err != nil {
+		return nil, err
+	}
+	conn := config.ConnConfig
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = connectTimeout
+	}
+	if conn.ValidateConnect == nil { // of several hosts, find the primary
+		conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	if conn.RuntimeParams["application_name"] == "" {
+		conn.RuntimeParams["application_name"] = "postern"
+	}
+	config.PingTimeout = connectTimeout
+
+	p := &postgres{hub: hub, log: options.Log, stopListening: func() {}}
+	if p.readers, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+		return nil, err
+	}
+	config = config.Copy()
+	config.MaxConns, config.MinConns, config.MinIdleConns = postgresWriters, 0, 0
+	if p.writers, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+		p.readers.Close()
+		return nil, err
+	}
+	if err = p.migrate(ctx, migrations); err == nil {
+		err = p.startListening(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open PostgreSQL at %s: %w", conn.Host, err), p.close())
+	}
+	return p, nil
+}
+
+func (p *postgres) migrate(ctx context.Context, migrations fs.FS) error {
+	return pgx.BeginFunc(ctx, p.readers, func(tx pgx.Tx) error {
+		var encoding string
+		err := tx.QueryRow(ctx, `SELECT 'postern_' || md5(coalesce(current_schema(), '')), current_setting('server_encoding')`).
+			Scan(&p.channel, &encoding)
+		if err != nil {
+			return err
+		}
+		if encoding != "UTF8" {
+			return fmt.Errorf("the database's encoding is %s; create one with ENCODING 'UTF8'", encoding)
+		}
+		if _, err := tx.Exec(ctx, takeLocks, p.lockNumbers([]Lock{Row("migrations", "")})); err != nil {
+			return err
+		}
+		query := func(sql string, each func(Record) error) error { return pgReader{tx}.Query(ctx, sql, nil, each) }
+		return migrate(migrations, "postgres", query, func(script string) error {
+			_, err := tx.Exec(ctx, script)
+			return err
+		})
+	})
+}
+
+func (p *postgres) close() error {
+	p.stopListening()
+	p.listening.Wait()
+	p.writers.Close()
+	p.readers.Close()
+	return nil
+}
+
+// hasRoom cannot see the server's disk. When that is full, writes say so.
+func (p *postgres) hasRoom() bool { return true }
+
+// Query implements [Reader].
+func (p *postgres) Query(ctx context.Context, sql string, args Args, each func(Record) error) error {
+	limited, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	err := pgReader{p.readers}.Query(limited, sql, args, each)
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
+func (p *postgres) snapshot(ctx context.Context, read func(Reader) error) error {
+	options := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
+	return pgx.BeginTxFunc(ctx, p.readers, options, func(tx pgx.Tx) error { return read(pgReader{tx}) })
+}
+
+type pgReader struct {
+	conn interface {
+		Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+	}
+}
+
+// Query implements [Reader].
+func (r pgReader) Query(ctx context.Context, sql string, args Args, each func(Record) error) error {
+	values, err := plainAll(args)
+	if err != nil {
+		return err
+	}
+	rows, err := r.conn.Query(ctx, sql, values...)
+	if err != nil {
+		return pgError(err)
+	}
+	stopped, failed := eachRow(rows, each)
+	if failed != nil {
+		return pgError(failed)
+	}
+	return stopped
+}
+
+func plainAll(args Args) (values []any, err error) {
+	values = make([]any, len(args))
+	for i, arg := range args {
+		if values[i], err = plain(arg); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// eachRow keeps the statement's failure apart from the error that each returns.
+func eachRow(rows pgx.Rows, each func(Record) error) (stopped, failed error) {
+	record := Record{pgRow{rows}}
+	for stopped == nil && rows.Next() {
+		stopped = each(record)
+	}
+	rows.Close()
+	return stopped, rows.Err()
+}
+
+// pgError sorts failures by the class of their SQLSTATE (PostgreSQL manual, appendix A).
+func pgError(err error) error {
+	const diskFull, readOnly, idleInTransaction, lockTimeout = "53100", "25006", "25P03", "55P03"
+	awayClasses := []string{"08", "28", "3D", "40", "53", "57", "58"}
+	reply, answered := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case err == nil:
+		return nil
+	case answered && reply.Code == diskFull:
+		return fmt.Errorf("%w: %w", ErrFull, err)
+	case !answered, slices.Contains(awayClasses, reply.Code[:2]),
+		reply.Code == readOnly, reply.Code == idleInTransaction, reply.Code == lockTimeout:
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return err
+}
+
+type pgRow struct{ rows pgx.Rows }
+
+func (r pgRow) count() int             { return len(r.rows.RawValues()) }
+func (r pgRow) isNull(column int) bool { return r.rows.RawValues()[column] == nil }
+
+// raw relies on pgx asking for bytea in the binary format.
+func (r pgRow) raw(column int) []byte { return r.rows.RawValues()[column] }
+
+func (r pgRow) integer(column int) (n int64, err error) {
+	field, data := &r.rows.FieldDescriptions()[column], r.raw(column)
+	switch {
+	case field.DataTypeOID == pgtype.Int8OID && field.Format == pgtype.BinaryFormatCode:
+		return int64(binary.BigEndian.Uint64(data)), nil
+	case field.DataTypeOID == pgtype.BoolOID && field.Format == pgtype.BinaryFormatCode:
+		return int64(data[0]), nil
+	}
+	err = r.rows.Conn().TypeMap().Scan(field.DataTypeOID, field.Format, data, &n)
+	return n, err
+}
