@@ -1,0 +1,61 @@
+package queue
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+// publishEvery is how often an unchanged condition is stored again. Another
+// node may have stored a different one meanwhile.
+const publishEvery = 10 * time.Second
+
+// health follows whether a lane's attempts reach the far end.
+type health struct {
+	store Store
+	lane  Lane
+	log   *slog.Logger
+
+	mu     sync.Mutex
+	misses int    // attempts in a row that found the route down
+	fault  string // the latest one's words
+
+	publishing sync.Mutex // guards the fields below
+	published  time.Time
+	wasFaulty  bool
+}
+
+// count notes an attempt's fault, which is "" if it reached the far end.
+func (h *health) count(fault string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.fault = fault; h.fault == "" {
+		if h.misses >= downAfter {
+			h.log.Info("the route works again")
+		}
+		h.misses = 0
+	} else if h.misses++; h.misses == downAfter {
+		h.log.Warn(`the route is down; the console and "postern check" say why`)
+	}
+}
+
+func (h *health) down() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.misses >= downAfter
+}
+
+// publish stores the lane's condition if it has changed or grown old.
+func (h *health) publish(ctx context.Context) {
+	h.publishing.Lock()
+	defer h.publishing.Unlock()
+	h.mu.Lock()
+	fault := h.fault
+	h.mu.Unlock()
+	if faulty := fault != ""; faulty != h.wasFaulty || time.Since(h.published) >= publishEvery {
+		if h.store.SetFault(ctx, h.lane, fault) == nil { // if not, the next attempt tries again
+			h.published, h.wasFaulty = time.Now(), faulty
+		}
+	}
+}
