@@ -13,8 +13,12 @@ import (
 	"github.com/google/uuid"
 )
 
-// ErrNotFound means that the app has no such message, or no longer has it.
-var ErrNotFound = errors.New("no such message")
+var (
+	// ErrNotFound means that the app has no such message, or no longer has it.
+	ErrNotFound = errors.New("no such message")
+	// ErrFull means that the store has no room for new mail.
+	ErrFull = errors.New("no room for new mail")
+)
 
 // An ID names a message. Compared as bytes, ids are in order of receipt.
 type ID = uuid.UUID
