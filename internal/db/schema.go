@@ -29,10 +29,16 @@ const (
 	Bytes   Type = 'x'
 )
 
-// HoldsBodies reports whether the table has the columns of a [Body].
-func (t Table) HoldsBodies() bool {
-	return slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Name == "extent" })
+// ColumnNames returns the names of the table's columns, in order.
+func (t Table) ColumnNames() []string {
+	names := make([]string, len(t.Columns))
+	for i, column := range t.Columns {
+		names[i] = column.Name
+	}
+	return names
 }
+
+func (t Table) holdsBodies() bool { return slices.Contains(t.ColumnNames(), "extent") }
 
 const (
 	sqliteColumns = `SELECT t.name, c.name, c.type FROM pragma_table_list AS t, pragma_table_info(t.name) AS c
@@ -82,4 +88,10 @@ func typeOf(declared string) Type {
 		return Boolean
 	}
 	return Integer
+}
+
+// Version returns the number of the last migration.
+func (d *DB) Version(ctx context.Context) (version int, err error) {
+	_, err = d.Get(ctx, `SELECT max(version) FROM migrations`, nil, &version)
+	return version, err
 }

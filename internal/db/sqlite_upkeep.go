@@ -71,7 +71,7 @@ func (s *sqlite) watchBodyTables(ctx context.Context) error {
 		s.freed = append(s.freed, arg[0].Int64())
 	})
 	for _, table := range tables {
-		if err != nil || !table.HoldsBodies() {
+		if err != nil || !table.holdsBodies() {
 			continue
 		}
 		s.upkeep.bodyQueries = append(s.upkeep.bodyQueries,

@@ -6,6 +6,7 @@ package store
 import (
 	"context"
 	"embed"
+	"errors"
 	"io/fs"
 
 	"github.com/postern-relay/postern/internal/db"
@@ -19,6 +20,21 @@ type Store struct{ db *db.DB }
 
 // Open opens the store, creating or migrating it if need be.
 func Open(ctx context.Context, options db.Options) (*Store, error) {
+	s, err := open(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	interrupted, err := s.db.Counter(ctx, restoring)
+	if interrupted != 0 {
+		err = ErrHalfRestored
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func open(ctx context.Context, options db.Options) (*Store, error) {
 	dialects, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return nil, err

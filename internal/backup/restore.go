@@ -1,0 +1,123 @@
+package backup
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/postern-relay/postern/internal/db"
+	"github.com/postern-relay/postern/internal/disk"
+)
+
+// Contents is what a backup holds.
+type Contents struct {
+	Version int // of its tables
+	Rows    int64
+	Files   []string
+}
+
+// Verify reads a whole backup and writes nothing.
+func Verify(r io.Reader) (c Contents, err error) {
+	err = decode(r, func(kind byte, payload []byte) error {
+		switch kind {
+		case kindVersion:
+			version, _ := binary.Uvarint(payload)
+			c.Version = int(version)
+		case kindRow:
+			c.Rows++
+		case kindFile:
+			c.Files = append(c.Files, string(payload))
+			_, err := localPath(payload)
+			return err
+		}
+		return nil
+	})
+	return c, err
+}
+
+func localPath(payload []byte) (string, error) {
+	path, err := filepath.Localize(string(payload))
+	if err != nil {
+		return "", damaged("a file's path leads out of the data directory")
+	}
+	return path, nil
+}
+
+// Target is where a backup is restored to.
+type Target struct {
+	DB *db.DB // with empty tables
+	FS disk.FS
+
+	// Place returns where to write a file of the backup, or "" to leave it out.
+	Place func(path string) string
+}
+
+// Restore loads a backup that [Verify] has passed, and returns once it is on disk.
+func Restore(ctx context.Context, r io.Reader, to Target) error {
+	tables, err := to.DB.Tables(ctx)
+	if err != nil {
+		return err
+	}
+	rows, file := &loader{db: to.DB, tables: tables}, &fileWriter{fsys: to.FS}
+	defer rows.release()
+	err = decode(r, func(kind byte, payload []byte) error {
+		switch kind {
+		case kindVersion:
+			return nil
+		case kindTable:
+			return rows.startTable(ctx, payload)
+		case kindRow:
+			return rows.add(ctx, payload)
+		case kindFile:
+			path, err := localPath(payload)
+			if err = errors.Join(err, ctx.Err(), file.finish()); err != nil {
+				return err
+			}
+			return file.start(to.Place(path))
+		case kindData:
+			return file.write(payload)
+		}
+		return damaged(fmt.Sprintf("it has a record of kind %q", kind))
+	})
+	if err == nil {
+		err = rows.flush(ctx)
+	}
+	return errors.Join(err, file.finish())
+}
+
+// fileWriter writes one file at a time.
+type fileWriter struct {
+	fsys disk.FS
+	name string
+	file disk.File // nil while a file is being left out
+}
+
+func (w *fileWriter) start(name string) (err error) {
+	if w.name = name; name == "" {
+		return nil
+	}
+	if err := disk.MkdirAll(w.fsys, filepath.Dir(name)); err != nil {
+		return err
+	}
+	w.file, err = w.fsys.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	return err
+}
+
+func (w *fileWriter) write(data []byte) (err error) {
+	if w.file != nil {
+		_, err = w.file.Write(data)
+	}
+	return err
+}
+
+func (w *fileWriter) finish() error {
+	file := w.file
+	if w.file = nil; file == nil {
+		return nil
+	}
+	return errors.Join(file.Sync(), file.Close(), w.fsys.SyncDir(filepath.Dir(w.name)))
+}
