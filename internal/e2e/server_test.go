@@ -1,0 +1,216 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/postern-relay/postern/internal/testenv"
+)
+
+const (
+	appID      = "019a0d4e-6b1c-7f3a-9c2d-5e8f7a6b4c3d"
+	otherAppID = "019a0d4e-6b1c-7f3a-9c2d-5e8f7a6b4c3e"
+
+	// oneApp is the least that settings can be. Server settings go before it,
+	// and those of the app after it.
+	oneApp   = "[apps.default]\nid = \"" + appID + "\"\n"
+	otherApp = "[apps.other]\nid = \"" + otherAppID + "\"\n"
+)
+
+// A server is "postern serve" with directories and ports of its own, which it
+// keeps from one start to the next.
+type server struct {
+	*process // of the latest start
+
+	t                 testing.TB
+	data, config      string
+	addr, adminAddr   string
+	url, appURL       string
+	database          string   // a PostgreSQL URL, or empty; set it before start
+	env               []string // further variables, such as secrets
+	earlierStartsLogs string
+}
+
+// newServer prepares a server with the given settings, and does not start it.
+func newServer(t testing.TB, settings string) *server {
+	t.Helper()
+	dir := t.TempDir()
+	s := &server{
+		t: t, data: filepath.Join(dir, "data"), config: filepath.Join(dir, "postern.toml"),
+		addr: freeAddr(t), adminAddr: freeAddr(t),
+	}
+	s.url = "http://" + s.addr
+	s.appURL = s.url + "/v1/" + appID
+	writeFile(t, s.config, settings)
+	t.Cleanup(func() {
+		if log := s.log(); t.Failed() {
+			t.Logf("the end of the log of %s:\n%s", s.url, log[max(0, len(log)-4000):])
+		}
+	})
+	return s
+}
+
+// startServer starts a server on SQLite.
+func startServer(t testing.TB, settings string) *server {
+	t.Helper()
+	return newServer(t, settings).start()
+}
+
+// onBothStores runs test against a started server on SQLite, and one on PostgreSQL.
+func onBothStores(t *testing.T, settings string, test func(*testing.T, *server)) {
+	t.Run("sqlite", func(t *testing.T) { test(t, startServer(t, settings)) })
+	t.Run("postgres", func(t *testing.T) {
+		database := testenv.Postgres(t)
+		s := newServer(t, settings)
+		s.database = database
+		test(t, s.start())
+	})
+}
+
+// flags returns args and the flags that make a command one about s.
+func (s *server) flags(args ...string) []string {
+	return slices.Concat(args, []string{"--data", s.data, "--config", s.config, "--database", s.database})
+}
+
+// start returns once the server is serving. After kill or stop, it restarts it.
+func (s *server) start() *server {
+	s.t.Helper()
+	cmd := command(s.t, s.flags("serve", "--listen", s.addr, "--admin-listen", s.adminAddr)...)
+	cmd.Env = append(cmd.Env, s.env...)
+	s.earlierStartsLogs = s.log()
+	s.process = spawn(s.t, cmd)
+	s.await("postern is serving")
+	return s
+}
+
+// stop sends SIGTERM and waits for a clean exit.
+func (s *server) stop() {
+	s.t.Helper()
+	s.signal(syscall.SIGTERM)
+	s.succeed()
+}
+
+// reload replaces the settings, sends SIGHUP and reports whether they were taken.
+func (s *server) reload(settings string) (taken bool) {
+	s.t.Helper()
+	writeFile(s.t, s.config, settings)
+	before := len(s.log())
+	s.signal(syscall.SIGHUP)
+	testenv.Eventually(s.t, "the reload", func() bool {
+		news := s.log()[before:]
+		taken = strings.Contains(news, "settings reloaded")
+		return taken || strings.Contains(news, "settings not reloaded")
+	})
+	return taken
+}
+
+// key creates an API key with every scope.
+func (s *server) key(app string) string {
+	s.t.Helper()
+	return strings.TrimSpace(run(s.t, s.flags("key", "create", "--app", app, "--scope", "submit,read,admin")...))
+}
+
+// log returns the standard error of every start so far.
+func (s *server) log() string {
+	if s.process == nil {
+		return ""
+	}
+	return s.earlierStartsLogs + s.stderr.String()
+}
+
+func (s *server) metrics() string {
+	s.t.Helper()
+	return call(s.t, http.MethodGet, "http://"+s.adminAddr+"/metrics", "").body
+}
+
+// metric returns the sum of the samples whose lines start with prefix.
+func (s *server) metric(prefix string) (sum float64) {
+	s.t.Helper()
+	for line := range strings.Lines(s.metrics()) {
+		if strings.HasPrefix(line, prefix) {
+			value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
+			sum += value
+		}
+	}
+	return sum
+}
+
+type reply struct {
+	status int
+	header http.Header
+	body   string
+}
+
+// call makes one request on a new connection. Headers are names and values in turn.
+func call(t testing.TB, method, url, body string, headers ...string) reply {
+	t.Helper()
+	return callWith(t, &http.Transport{DisableKeepAlives: true}, method, url, body, headers...)
+}
+
+func callWith(t testing.TB, transport http.RoundTripper, method, url, body string, headers ...string) reply {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for header := range slices.Chunk(headers, 2) {
+		request.Header.Set(header[0], header[1])
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		t.Fatalf("%s %s: %v", method, url, err)
+	}
+	defer response.Body.Close()
+	content, err := io.ReadAll(response.Body)
+	if err != nil {
+		t.Fatalf("%s %s: %v", method, url, err)
+	}
+	return reply{response.StatusCode, response.Header, string(content)}
+}
+
+// want ends the test unless the reply has the given status.
+func (r reply) want(t testing.TB, status int) reply {
+	t.Helper()
+	if r.status != status {
+		t.Fatalf("status %d, want %d: %.500s", r.status, status, r.body)
+	}
+	return r
+}
+
+var portsGiven sync.Map
+
+// freeAddr returns an unused address on loopback. Its port is below those that
+// systems hand out, so no outgoing connection takes it while a server is down.
+func freeAddr(t testing.TB) string {
+	t.Helper()
+	for range 100 {
+		addr := fmt.Sprintf("127.0.0.1:%d", 12000+rand.IntN(20000))
+		if _, given := portsGiven.LoadOrStore(addr, true); given {
+			continue
+		}
+		if l, err := net.Listen("tcp", addr); err == nil {
+			l.Close()
+			return addr
+		}
+	}
+	t.Fatal("no free port")
+	return ""
+}
+
+func writeFile(t testing.TB, name, content string) {
+	t.Helper()
+	if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
