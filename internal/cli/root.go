@@ -51,7 +51,7 @@ between paired devices, and e-mail from programs.`,
 	root.SetErr(p.Stderr)
 
 	addGroup(root, "Run a server:", []*cobra.Command{
-		// serve, check, key, backup, restore
+		newServeCommand(p),
 	})
 	addGroup(root, "Link two devices:", []*cobra.Command{
 		// pair, join, send, flush, receive, links, unpair

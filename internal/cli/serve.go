@@ -17,6 +17,7 @@ import (
 	"github.com/postern-relay/postern/internal/config"
 	"github.com/postern-relay/postern/internal/disk"
 	"github.com/postern-relay/postern/internal/server"
+	"github.com/postern-relay/postern/internal/store"
 )
 
 func newServeCommand(p *Process) *cobra.Command {
@@ -60,7 +61,9 @@ func serve(ctx context.Context, p *Process, source config.Source) (err error) {
 		return err
 	}
 	log := newLogger(p.Stderr, settings)
-	st, err := openStore(ctx, settings, log)
+	options := storeOptions(settings)
+	options.Log = log
+	st, err := store.Open(ctx, options)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -43,34 +42,33 @@ func (f *serverFlags) source() config.Source {
 	}
 }
 
-// open opens the store of an existing server, which may be running. The
-// settings come without their secrets.
-func (f *serverFlags) open(ctx context.Context) (*config.Settings, *store.Store, error) {
-	source := f.source()
-	if _, err := os.Stat(source.Data); errors.Is(err, fs.ErrNotExist) && source.File == "" && source.Database == "" {
-		return nil, nil, errNoServer(source)
-	}
-	return f.create(ctx)
-}
-
-func errNoServer(source config.Source) error {
-	return withHint(fmt.Errorf("there is no server in %s", source.Data),
-		`name its data directory with --data, or start one with "postern serve"`)
-}
-
-// create is open for a store that need not exist yet.
-func (f *serverFlags) create(ctx context.Context) (*config.Settings, *store.Store, error) {
+// settings reads what is needed to open the store, which leaves out the secrets.
+func (f *serverFlags) settings() (*config.Settings, error) {
 	source := f.source()
 	source.StoreOnly = true
-	settings, err := config.Load(source)
+	return config.Load(source)
+}
+
+// open opens the store of an existing server, which may be running.
+func (f *serverFlags) open(ctx context.Context) (*config.Settings, *store.Store, error) {
+	settings, err := f.settings()
 	if err != nil {
 		return nil, nil, err
 	}
-	warnings := slog.NewTextHandler(f.process.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})
-	st, err := openStore(ctx, settings, slog.New(warnings))
+	if _, err := os.Stat(settings.Data); errors.Is(err, fs.ErrNotExist) && settings.File == "" && settings.Database == "" {
+		return nil, nil, errNoServer(settings.Data)
+	}
+	options := storeOptions(settings)
+	options.Guest = true
+	st, err := store.Open(ctx, options)
 	return settings, st, err
 }
 
-func openStore(ctx context.Context, settings *config.Settings, log *slog.Logger) (*store.Store, error) {
-	return store.Open(ctx, db.Options{Dir: settings.Data, URL: settings.Database, Reserve: settings.DiskReserve, Log: log})
+func errNoServer(data string) error {
+	return withHint(fmt.Errorf("there is no server in %s", data),
+		`name its data directory with --data, or start one with "postern serve"`)
+}
+
+func storeOptions(settings *config.Settings) db.Options {
+	return db.Options{URL: settings.Database, Dir: settings.Data, Reserve: settings.DiskReserve}
 }
