@@ -26,12 +26,12 @@ type Settings struct {
 	TrustedProxies []netip.Prefix
 	AllowPlaintext bool
 
-	MailBudget   time.Duration
-	BodyMemory   int64
-	UploadMemory int64
-	DiskReserve  int64
-	RateLimits   bool
-	Pairing      bool
+	MailBudget  time.Duration
+	BodyMemory  int64
+	RelayMemory int64
+	DiskReserve int64
+	RateLimits  bool
+	Pairing     bool
 
 	LogLevel slog.Level
 	LogJSON  bool

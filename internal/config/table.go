@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -96,16 +95,19 @@ func (t *table) skipRest() {
 
 func (t *table) refuseUnknown() {
 	for key := range t.values {
-		if t.known[key] {
-			continue
+		if !t.known[key] {
+			t.doc.problems = append(t.doc.problems, problem{t.setting(key), unknownError{t, key}})
 		}
-		err := errors.New("unknown setting")
-		if len(t.doc.problems) < maxProblems { // the rest are not shown, and advice takes a search
-			err = fmt.Errorf("%w%s", err, t.advice(key))
-		}
-		t.failf(key, "%w", err)
 	}
 }
+
+// An unknownError leaves the search for advice until it is shown.
+type unknownError struct {
+	table *table
+	key   string
+}
+
+func (e unknownError) Error() string { return "unknown setting" + e.table.advice(e.key) }
 
 // advice guesses what an unknown key was meant to be: one in the wrong table, or misspelt.
 func (t *table) advice(key string) string {
