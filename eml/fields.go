@@ -1,0 +1,163 @@
+package eml
+
+import (
+	"bytes"
+	"iter"
+	"strings"
+
+	"github.com/segmentio/asm/ascii"
+)
+
+// Header returns the value of the first top-level field with this name in any
+// letter case, or "".
+func (m *Message) Header(name string) string {
+	for _, h := range m.Headers {
+		if strings.EqualFold(h.Name, name) {
+			return h.Value
+		}
+	}
+	return ""
+}
+
+// summarize reads the top-level fields that [Scan] gives.
+func (p *parser) summarize(s *Summary) {
+	repairs := &p.nodes[0].faults
+	s.Subject = string(p.charsets.decodeWords(p.single(kindSubject), repairs))
+	s.MessageID = p.firstID(p.single(kindMessageID), repairs)
+	s.From, s.To, s.Cc, s.Bcc = p.addresses(kindFrom), p.addresses(kindTo), p.addresses(kindCc), p.addresses(kindBcc)
+}
+
+// describe reads the other top-level fields.
+func (p *parser) describe(m *Message) {
+	repairs := &p.nodes[0].faults
+	if value := p.single(kindDate); len(value) > 0 {
+		if date, ok := parseDate(value); ok {
+			m.Date = &date
+		} else {
+			*repairs |= invalidDate
+		}
+	}
+	m.ReplyTo = p.addresses(kindReplyTo)
+	m.InReplyTo = p.allIDs(p.single(kindInReplyTo), repairs)
+	m.References = p.allIDs(p.single(kindReferences), repairs)
+	m.Headers = p.headers(repairs)
+}
+
+// single returns the first value of a field that may occur once (RFC 5322 §3.6).
+func (p *parser) single(k kind) (value []byte) {
+	found := false
+	for i := range p.top {
+		switch f := &p.top[i]; {
+		case f.kind != k:
+		case found:
+			p.nodes[0].faults |= duplicateHeader
+		default:
+			value, found = p.unfolded(f), true
+		}
+	}
+	return value
+}
+
+func (p *parser) addresses(k kind) []Address {
+	r := addressReader{charsets: &p.charsets, repairs: &p.nodes[0].faults, list: []Address{}}
+	found := false
+	for i := range p.top {
+		if f := &p.top[i]; f.kind == k {
+			if found {
+				*r.repairs |= duplicateHeader
+			}
+			found = true
+			r.read(p.unfolded(f))
+		}
+	}
+	return r.list
+}
+
+// headers decodes every field. All names and values share one allocation.
+func (p *parser) headers(repairs *faults) []Header {
+	block := p.src[p.top[0].start:p.top[len(p.top)-1].end]
+	plain := ascii.Valid(block) && !bytes.Contains(block, []byte("=?"))
+	var all strings.Builder
+	all.Grow(len(block))
+	keep := func(b []byte) string {
+		all.Write(b)
+		return all.String()[all.Len()-len(b):]
+	}
+	headers := make([]Header, len(p.top))
+	for i := range p.top {
+		f := &p.top[i]
+		value := p.unfolded(f)
+		if !plain {
+			value = p.charsets.decodeWords(value, repairs)
+		}
+		headers[i] = Header{Name: keep(p.src[f.start:f.nameEnd]), Value: keep(value)}
+	}
+	return headers
+}
+
+// firstID returns the identifier in a Message-ID or Content-ID, with or
+// without angle brackets.
+func (p *parser) firstID(value []byte, repairs *faults) string {
+	for id := range bracketed(value) {
+		return p.idText(id, repairs)
+	}
+	value = value[skipFiller(value, 0):]
+	if end := bytes.IndexAny(value, " \t\r\n"); end >= 0 {
+		value = value[:end]
+	}
+	return p.idText(bytes.Trim(value, "<>"), repairs)
+}
+
+func (p *parser) allIDs(value []byte, repairs *faults) []string {
+	if bytes.HasPrefix(value, []byte("=?")) { // some programs encode long identifiers
+		value = bytes.Clone(p.charsets.decodeWords(value, repairs))
+	}
+	ids := []string{}
+	for id := range bracketed(value) {
+		ids = append(ids, p.idText(id, repairs))
+	}
+	if len(ids) == 0 {
+		for id := range bytes.FieldsSeq(value) {
+			if bytes.IndexByte(id, '@') > 0 {
+				ids = append(ids, p.idText(bytes.Trim(id, "<>,;"), repairs))
+			}
+		}
+	}
+	return ids
+}
+
+// idText drops the white space that folding puts in long identifiers.
+func (p *parser) idText(id []byte, repairs *faults) string {
+	var buf [128]byte
+	text := buf[:0]
+	for _, c := range id {
+		if !isSpace(c) {
+			text = append(text, c)
+		}
+	}
+	if ascii.Valid(text) {
+		return string(text)
+	}
+	return string(p.charsets.appendRaw(nil, bytes.Clone(text), repairs))
+}
+
+// bracketed yields what stands between angle brackets, outside comments.
+func bracketed(b []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		open := -1
+		for i := 0; i < len(b); i++ {
+			switch c := b[i]; {
+			case c == '<':
+				open = i + 1
+			case c == '>' && open >= 0:
+				if i > open && !yield(b[open:i]) {
+					return
+				}
+				open = -1
+			case c == '(' && open < 0:
+				end, _ := skipComment(b, i)
+				i = end - 1
+			}
+		}
+	}
+}

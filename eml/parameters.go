@@ -1,0 +1,212 @@
+package eml
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+)
+
+// A parameter's value is cut off past these bounds, which hold any name that
+// a file system takes. Without them, 200 parts could each have one that takes
+// as long to decode as a whole header.
+const (
+	maxParameter = 4 << 10
+	maxSections  = 128
+)
+
+// parameters are those that matter, of one field.
+type parameters struct{ charset, boundary, name parameter }
+
+// A parameter has a plain value, sections (RFC 2231 §3), or both.
+type parameter struct {
+	plain    section
+	sections []section
+	size     int
+}
+
+type section struct {
+	text    []byte // as written, without quotes
+	number  int
+	quoted  bool
+	escaped bool // percent-encoded (RFC 2231 §4)
+}
+
+// read takes the parameters from b. A missing semicolon or quote is tolerated.
+func (ps *parameters) read(b []byte, nameKey string) (repairs faults) {
+	for i := 0; i < len(b); {
+		if !tokenBytes[b[i]] {
+			if b[i] == '(' {
+				i, _ = skipComment(b, i)
+			} else {
+				i++
+			}
+			continue
+		}
+		key, end := token(b, i)
+		if i = skipSpace(b, end); i == len(b) || b[i] != '=' {
+			repairs |= invalidParameter
+			continue
+		}
+		var s section
+		key, extended := s.readKey(key)
+		var target *parameter
+		switch {
+		case is(key, nameKey):
+			target = &ps.name
+		case is(key, "charset"):
+			target = &ps.charset
+		case is(key, "boundary"):
+			target = &ps.boundary
+		}
+		var sound bool
+		if i, sound = s.readValue(b, skipSpace(b, i+1), target == &ps.name); !sound {
+			repairs |= invalidParameter
+		}
+		if target != nil {
+			repairs |= target.add(s, extended)
+		}
+	}
+	return repairs
+}
+
+// readKey takes the section number and the mark of escaping off a key.
+func (s *section) readKey(key []byte) (name []byte, extended bool) {
+	if s.escaped = key[len(key)-1] == '*'; s.escaped {
+		key = key[:len(key)-1]
+	}
+	digits := len(key)
+	for digits > 0 && isDigit(key[digits-1]) {
+		digits--
+	}
+	if digits == 0 || digits == len(key) || key[digits-1] != '*' {
+		return key, s.escaped
+	}
+	s.number = number(key[digits:])
+	return key[:digits-1], true
+}
+
+// readValue reads the value at b[i]. Only a file name may hold spaces without
+// being quoted.
+func (s *section) readValue(b []byte, i int, spaces bool) (end int, sound bool) {
+	if i < len(b) && b[i] == '"' {
+		s.quoted, sound = true, true
+		for end = i + 1; end < len(b); end++ {
+			switch {
+			case b[end] == '\\' && end+2 < len(b):
+				end++
+			case b[end] != '"':
+			case end+1 == len(b) || !spaces || isSpace(b[end+1]) || b[end+1] == ';' || b[end+1] == '(':
+				s.text = b[i+1 : end]
+				return end + 1, sound
+			default:
+				sound = false // a quote inside a file name
+			}
+		}
+		s.text = trimSpace(b[i+1:])
+		return len(b), false
+	}
+	sound = true
+	for end = i; end < len(b) && b[end] != ';'; end++ {
+		if isSpace(b[end]) {
+			next := skipSpace(b, end)
+			if !spaces || next == len(b) || b[next] == ';' {
+				break
+			}
+			sound, end = false, next-1
+		}
+	}
+	s.text = b[i:end]
+	return end, sound
+}
+
+// add keeps the first plain value and every section that fits.
+func (v *parameter) add(s section, extended bool) (repairs faults) {
+	if !extended && v.plain.text != nil {
+		return duplicateParameter
+	}
+	room := maxParameter
+	if extended {
+		if room -= v.size; len(v.sections) == maxSections {
+			return invalidParameter
+		}
+	}
+	if len(s.text) > room {
+		s.text, repairs = s.text[:room], invalidParameter
+	}
+	if extended {
+		v.sections, v.size = append(v.sections, s), v.size+len(s.text)
+	} else {
+		v.plain = s
+	}
+	return repairs
+}
+
+func (v *parameter) present() bool { return len(v.plain.text) > 0 || v.size > 0 }
+
+// bytes returns the value and the charset it declares. Sections win over a
+// plain value, and are joined before decoding because a character may span two.
+func (v *parameter) bytes() (value, charset []byte) {
+	if v.size == 0 {
+		return v.plain.unquoted(), nil
+	}
+	slices.SortStableFunc(v.sections, func(a, b section) int { return cmp.Compare(a.number, b.number) })
+	value = make([]byte, 0, v.size)
+	for i, s := range v.sections {
+		if i > 0 && s.number == v.sections[i-1].number {
+			continue
+		}
+		text := s.unquoted()
+		if !s.escaped {
+			value = append(value, text...)
+			continue
+		}
+		if i == 0 {
+			if pieces := bytes.SplitN(text, []byte("'"), 3); len(pieces) == 3 {
+				charset, text = pieces[0], pieces[2]
+			}
+		}
+		value = appendUnescaped(value, text, '%', ' ')
+	}
+	return value, charset
+}
+
+// unquoted unfolds the text and undoes \" and \\. Other backslashes stay,
+// because they come from Windows paths.
+func (s *section) unquoted() []byte {
+	text := s.text
+	if lineEnd(text, 0) < len(text) {
+		text = appendUnfolded(make([]byte, 0, len(text)), text)
+	}
+	if !s.quoted || bytes.IndexByte(text, '\\') < 0 {
+		return text
+	}
+	plain := make([]byte, 0, len(text))
+	for i := 0; i < len(text); i++ {
+		if text[i] == '\\' && i+1 < len(text) && (text[i+1] == '"' || text[i+1] == '\\') {
+			i++
+		}
+		plain = append(plain, text[i])
+	}
+	return plain
+}
+
+// parameterText decodes a file name. RFC 2047 §5 forbids encoded words here,
+// but most programs write them.
+func (p *parser) parameterText(v *parameter, repairs *faults) string {
+	if !v.present() {
+		return ""
+	}
+	value, label := v.bytes()
+	if len(label) > 0 {
+		value = p.charsets.appendText(nil, value, p.charsets.lookup(label), repairs)
+	}
+	return string(trimSpace(p.charsets.decodeWords(value, repairs)))
+}
+
+// number reads decimal digits. Nine are more than any caller accepts.
+func number(digits []byte) (n int) {
+	for _, c := range digits[:min(len(digits), 9)] {
+		n = n*10 + int(c-'0')
+	}
+	return n
+}

@@ -1,0 +1,120 @@
+package eml
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Parse reads a message within the default [Limits]. Its error is a
+// [*LimitError] or an [*InvalidError].
+func Parse(raw []byte) (*Message, error) { return Limits{}.Parse(raw) }
+
+// Scan accepts and refuses exactly what [Parse] does, with the same errors,
+// but decodes content only if it could pass the limit on decoded bytes.
+func Scan(raw []byte) (*Summary, error) { return Limits{}.Scan(raw) }
+
+// Parse reads a message within these limits.
+func (l Limits) Parse(raw []byte) (*Message, error) {
+	p := newParser(raw, l)
+	defer p.release()
+	if err := p.walk(); err != nil {
+		return nil, err
+	}
+	m := new(Message)
+	if err := p.readContent(m); err != nil {
+		return nil, err
+	}
+	p.summarize(&m.Summary)
+	p.describe(m)
+	m.Parts, m.Defects = p.tree()
+	m.Usage = p.meters.list()
+	return m, nil
+}
+
+// Scan gives the verdict of [Limits.Parse] without building bodies.
+func (l Limits) Scan(raw []byte) (*Summary, error) {
+	p := newParser(raw, l)
+	defer p.release()
+	if err := p.walk(); err != nil {
+		return nil, err
+	}
+	if p.contentBound() > p.meters.decoded.Maximum {
+		if err := p.readContent(nil); err != nil {
+			return nil, err
+		}
+	}
+	s := new(Summary)
+	p.summarize(s)
+	return s, nil
+}
+
+// A parser holds the state of one call, and buffers that outlive it.
+type parser struct {
+	source
+	meters   meters
+	charsets charsets
+	unpacked int // bytes decoded so far to look inside enclosed messages
+
+	nodes  []node
+	top    []field // the root's header
+	fields []field // the header of the part being read
+	value  []byte  // an unfolded field
+	whole  []byte  // a text part after transfer decoding
+	*chunks
+}
+
+// A source is the input, or the decoded form of an enclosed message.
+type source struct {
+	src    []byte
+	crOnly bool // lines end in CR alone, as on classic Mac OS
+	open   boundaries
+}
+
+func newSource(src []byte) source {
+	return source{src: src, crOnly: bytes.IndexByte(src, '\n') < 0}
+}
+
+var parsers = sync.Pool{New: func() any { return &parser{chunks: new(chunks)} }}
+
+func newParser(raw []byte, l Limits) *parser {
+	p := parsers.Get().(*parser)
+	p.source, p.meters, p.charsets.buf = newSource(raw), l.meters(), p.chunks
+	return p
+}
+
+// release returns p to the pool with no reference to the input.
+func (p *parser) release() {
+	clear(p.nodes)
+	*p = parser{nodes: p.nodes[:0], top: p.top[:0], fields: p.fields[:0], value: p.value, whole: p.whole, chunks: p.chunks}
+	parsers.Put(p)
+}
+
+// tree lists the parts and their defects in document order.
+func (p *parser) tree() ([]Part, []Defect) {
+	parts, defects := make([]Part, len(p.nodes)), []Defect{}
+	var paths strings.Builder
+	paths.Grow(8 * len(parts))
+	for i := range p.nodes {
+		n, start := &p.nodes[i], paths.Len()
+		if i > 0 {
+			paths.WriteString(parts[n.parent].Path)
+			paths.WriteByte('.')
+		}
+		paths.WriteString(strconv.Itoa(n.ordinal))
+		parts[i] = n.Part
+		parts[i].Path = paths.String()[start:]
+		defects = n.faults.appendDefects(defects, parts[i].Path)
+	}
+	return parts, defects
+}
+
+// locate names the part at which err arose.
+func (p *parser) locate(err *LimitError, parent, ordinal int) error {
+	err.Part = strconv.Itoa(ordinal)
+	for i := parent; i >= 0; i = p.nodes[i].parent {
+		err.Part = strconv.Itoa(p.nodes[i].ordinal) + "." + err.Part
+	}
+	return err
+}
