@@ -272,3 +272,28 @@ func TestOneOwnerAndAnyGuests(t *testing.T) {
 		t.Errorf("200 inserts left %d rows", got)
 	}
 }
+
+func TestCounterBackAtZeroLeavesNoRow(t *testing.T) {
+	onBoth(t, func(t *testing.T, a, b *db.DB) {
+		add := func(d *db.DB, delta int64) {
+			must(t, d.Write(t.Context(), nil, func(tx *db.Tx) error {
+				tx.Add("spent", delta)
+				tx.Add("kept", max(delta, -2))
+				return nil
+			}))
+		}
+		const times = 20
+		for range times {
+			add(a, 3)
+		}
+		for range times {
+			add(b, -3)
+		}
+		if rows := number(t, a, `SELECT count(*) FROM counters WHERE name = 'spent'`); rows != 0 {
+			t.Errorf("%d rows are left of a counter at 0", rows)
+		}
+		if total, err := a.Counter(t.Context(), "kept"); total != times || err != nil {
+			t.Errorf("the other counter is %d, %v; want %d", total, err, times)
+		}
+	})
+}

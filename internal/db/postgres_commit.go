@@ -49,7 +49,7 @@ func (p *postgres) commit(b *batch) error {
 		if len(b.stored) > 0 {
 			p.hotCounters.Store(new(slices.Collect(maps.Keys(b.stored))))
 		}
-		b.saveCounters(rand.Int64N(counterStripes))
+		b.saveCounters(rand.Int64N(counterStripes), dropSpentOnPostgres)
 		if len(b.notices) > 0 {
 			s.queued.Queue(notify, p.channel, encodeNotices(b.notices))
 		}

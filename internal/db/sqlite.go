@@ -167,7 +167,7 @@ func (s *sqlite) commit(b *batch) error {
 				b.run(op, nil)
 			}
 		}
-		b.saveCounters(0)
+		b.saveCounters(0, dropSpentOnSQLite)
 		return b.failure
 	})
 	if s.writer.TotalChanges() != changes {

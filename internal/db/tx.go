@@ -14,6 +14,15 @@ const (
 		ON CONFLICT (name, stripe) DO UPDATE SET value = counters.value + excluded.value`
 )
 
+// A counter that is back at 0 is deleted, as its name may be a client's address.
+// PostgreSQL leaves it while another transaction is adding to it.
+const (
+	spentCounter        = `name = $1 AND (SELECT sum(value) FROM counters WHERE name = $1) = 0`
+	dropSpentOnSQLite   = `DELETE FROM counters WHERE ` + spentCounter
+	dropSpentOnPostgres = `WITH held AS (SELECT stripe, value FROM counters WHERE ` + spentCounter + ` FOR UPDATE SKIP LOCKED)
+		DELETE FROM counters WHERE name = $1 AND stripe IN (SELECT stripe FROM held) AND (SELECT sum(value) FROM held) = 0`
+)
+
 // A session runs the statements of one transaction. After a statement fails,
 // it records the failure in the batch and runs no more.
 type session interface {
@@ -54,10 +63,14 @@ func (b *batch) run(op *operation, yield func()) {
 }
 
 // saveCounters writes them last and in order, so that no two batches deadlock.
-func (b *batch) saveCounters(stripe int64) {
+func (b *batch) saveCounters(stripe int64, dropSpent string) {
 	for _, name := range slices.Sorted(maps.Keys(b.added)) {
-		if delta := b.added[name]; delta != 0 {
+		delta := b.added[name]
+		if delta != 0 {
 			b.session.exec(addToCounter, Args{name, stripe, delta})
+		}
+		if delta < 0 {
+			b.session.exec(dropSpent, Args{name})
 		}
 	}
 }
