@@ -23,11 +23,13 @@ const (
 // attempt does a claimed record's work and commits the result.
 func (l *lane) attempt(record *Record, asked time.Time) {
 	rechecks := l.rechecks.Load()
-	rep := report{findings: record.Marker}
-	if !record.abandoned {
+	var rep report
+	if record.Abandoned {
+		rep.findings = record.presumed()
+	} else {
 		rep = l.deliver(record, asked)
 	}
-	tried := !record.abandoned && rep.findings[0].Outcome != mail.OutcomeInterrupted
+	tried := !record.Abandoned && rep.findings[0].Outcome != mail.OutcomeInterrupted
 	if tried {
 		l.health.count(rep.fault)
 	}

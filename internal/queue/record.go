@@ -40,13 +40,14 @@ type Record struct {
 	// Started is the start of the open attempt, and zero between attempts.
 	Started time.Time
 	// Marker is what the open attempt will be said to have found if its worker
-	// disappears.
+	// disappears. It is nil until the target sets one.
 	Marker []Finding
 
 	State State
 
-	// abandoned is set by Lease on a record whose last worker disappeared.
-	abandoned bool
+	// Abandoned is set by a claim that found an attempt open. The new worker's
+	// only task is to close that attempt.
+	Abandoned bool
 }
 
 // State is the part of a record that the store keeps as one JSON value.
@@ -87,31 +88,20 @@ func NewRecord(app uuid.UUID, message mail.ID, size int64, share mail.Dispatch, 
 	}
 }
 
-// Statuses returns the distinct statuses of the record's parts.
-func (r *Record) Statuses() []mail.Status {
-	return slices.Compact(slices.Sorted(slices.Values(r.State.Parts)))
-}
-
 // Waiting reports whether any part is queued.
 func (r *Record) Waiting() bool { return !r.Due.IsZero() }
 
 func (r *Record) leased() bool { return !r.Started.IsZero() }
 
-// Lease gives the record to a new worker and opens an attempt, so that every
-// attempt is on record before it is made. If the last worker left one open,
-// the new worker's only task is to close it.
-func (r *Record) Lease(now time.Time, term time.Duration) {
-	r.Fence++
-	r.Due = now.Add(term)
-	if r.abandoned = r.leased(); r.abandoned {
-		return
+// presumed returns the findings of an open attempt whose worker is gone.
+func (r *Record) presumed() []Finding {
+	switch {
+	case r.Marker != nil:
+		return r.Marker
+	case r.Kind == mail.Webhook: // it needs no marker: a request may arrive at any moment
+		return []Finding{{Parts: r.queued(), Outcome: mail.OutcomeUnknown, Detail: "the server stopped before it had recorded an answer"}}
 	}
-	r.Started = now
-	marker := Finding{Parts: r.queued(), Outcome: mail.OutcomeInterrupted, Detail: "the server stopped before the attempt was complete"}
-	if r.Kind == mail.Webhook { // a request can arrive at any moment from now on
-		marker.Outcome, marker.Detail = mail.OutcomeUnknown, "the server stopped before it had recorded an answer"
-	}
-	r.Marker = []Finding{marker}
+	return []Finding{{Parts: r.queued(), Outcome: mail.OutcomeInterrupted, Detail: "the server stopped before the attempt was complete"}}
 }
 
 // Retry queues every part that is not delivered and starts the schedule afresh.

@@ -114,11 +114,11 @@ func (r *Record) deliveries(reason string) []mail.Delivery {
 			}
 		}
 	}
-	open := Attempt{At: r.Started}
-	for _, marked := range r.Marker {
-		open.Findings = append(open.Findings, Finding{Parts: marked.Parts, Outcome: mail.OutcomeRunning})
+	attempts := r.State.History
+	if r.leased() {
+		attempts = append(slices.Clip(attempts), Attempt{At: r.Started, Findings: []Finding{{Parts: r.queued(), Outcome: mail.OutcomeRunning}}})
 	}
-	for _, attempt := range append(slices.Clip(r.State.History), open) {
+	for _, attempt := range attempts {
 		for _, finding := range attempt.Findings {
 			for _, part := range finding.Parts {
 				views[part].Attempts = append(views[part].Attempts, mail.Attempt{At: attempt.At.UTC(), Outcome: finding.Outcome, Detail: finding.Detail})

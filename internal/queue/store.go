@@ -39,8 +39,9 @@ type Store interface {
 // Leases hand each record to one worker at a time. The methods that take a
 // claimed record return [ErrLeaseLost] unless its fence is still the stored one.
 type Leases interface {
-	// Claim applies [Record.Lease] to at most limit due records. If there were
-	// fewer, idle is the time until the next is due, or term if that is sooner.
+	// Claim leases at most limit due records, and opens an attempt on each that
+	// has none open. If there were fewer, idle is the time until the next is
+	// due, or term if that is sooner.
 	Claim(ctx context.Context, lane Lane, limit int, term time.Duration) (claimed []*Record, idle time.Duration, err error)
 	// Renew starts a lease's term afresh.
 	Renew(ctx context.Context, claimed *Record, term time.Duration) error
