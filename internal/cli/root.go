@@ -57,7 +57,7 @@ between paired devices, and e-mail from programs.`,
 		// pair, join, send, flush, receive, links, unpair
 	})
 	addGroup(root, "Send mail:", []*cobra.Command{
-		// mail, sendmail
+		newMailCommand(p), newSendmailCommand(p),
 	})
 	return root
 }

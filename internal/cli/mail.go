@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern-relay/postern/internal/mailfile"
+	"github.com/postern-relay/postern/internal/printable"
+	"github.com/postern-relay/postern/mailclient"
+)
+
+func newMailCommand(p *Process) *cobra.Command {
+	cmd := &cobra.Command{Use: "mail", Short: "Submit e-mail files to a server, or inspect them offline"}
+	cmd.AddCommand(newMailSubmitCommand(p), newMailInspectCommand(p))
+	return cmd
+}
+
+// listMail finds the files that paths stand for, so that a mistyped one stops
+// the command before anything is sent.
+func listMail(ctx context.Context, p *Process, paths []string) (*mailfile.Listing, error) {
+	listing := new(mailfile.Listing)
+	for i, path := range paths {
+		if path != "-" {
+			if err := listing.Add(path); errors.Is(err, fs.ErrNotExist) {
+				return nil, fmt.Errorf("%s: no such file or folder", path)
+			} else if err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if slices.Contains(paths[:i], "-") {
+			return nil, usagef("standard input (-) can be read only once")
+		}
+		listing.Sources = append(listing.Sources, mailfile.Stream("standard input", p.input(ctx)))
+	}
+
+	const shown = 5
+	for _, path := range listing.Skipped[:min(len(listing.Skipped), shown)] {
+		p.notef("skipped %s: it does not look like mail; name it to have it read", printable.Line(path))
+	}
+	if more := len(listing.Skipped) - shown; more > 0 {
+		p.notef("skipped %d more such files", more)
+	}
+	if len(listing.Sources) == 0 {
+		return nil, fmt.Errorf("found no mail in %s", paths[0])
+	}
+	return listing, nil
+}
+
+// messageName says where a message is, for a line of output.
+func messageName(m mailfile.Message) string {
+	if m.Number == 0 {
+		return printable.Line(m.Source)
+	}
+	return fmt.Sprintf("%s:%d (message %d)", printable.Line(m.Source), m.Line, m.Number)
+}
+
+// submitHint guesses the mistake behind a failed submission, or returns "".
+func submitHint(err error) string {
+	problem, _ := errors.AsType[*mailclient.Problem](err)
+	problem = cmp.Or(problem, &mailclient.Problem{})
+	dial, _ := errors.AsType[*net.OpError](err)
+	lookup, _ := errors.AsType[*net.DNSError](err)
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case errors.Is(err, mailclient.ErrPlaintext):
+		return "on a network that you trust, --allow-plaintext permits it"
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return "that port has no TLS; write its address with http://"
+	case badCertificate:
+		return "if a private authority signed the certificate, name its file in SSL_CERT_FILE"
+	case lookup != nil:
+		return "check the spelling of the server's name"
+	case dial != nil && dial.Op == "dial":
+		return `check that "postern serve" is running at that address`
+	case problem.Code == mailclient.CodeUnauthorized:
+		return `the first key is in the server's admin.key; "postern key create --app NAME --scope submit" makes another`
+	case problem.Code == mailclient.CodeIdempotencyConflict:
+		return "that key belongs to another message; give this one a key of its own"
+	case problem.Status == http.StatusBadRequest && problem.Code == "":
+		return "if that port has TLS, write its address with https://"
+	case problem.Code == mailclient.CodeNotFound, problem.Status != 0 && problem.Code == "" && !mailclient.Temporary(err) && !mailclient.Refused(err):
+		return "give the address of the server's main port, with no path, like http://127.0.0.1:8080"
+	case problem.RetryAfter > time.Minute:
+		return fmt.Sprintf("the server asks to wait for %s", problem.RetryAfter.Round(time.Second))
+	}
+	return ""
+}
+
+// hinted adds [submitHint] to err, if there is one.
+func hinted(err error) error {
+	if hint := submitHint(err); hint != "" {
+		return withHint(err, "%s", hint)
+	}
+	return err
+}

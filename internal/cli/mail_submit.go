@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern-relay/postern/eml"
+	"github.com/postern-relay/postern/internal/config"
+	"github.com/postern-relay/postern/internal/mailfile"
+	"github.com/postern-relay/postern/mailclient"
+)
+
+type submitFlags struct {
+	server         string
+	keyFile        string
+	allowPlaintext bool
+	envelope       mailclient.Envelope
+	idempotencyKey string
+	json           bool
+}
+
+func newMailSubmitCommand(p *Process) *cobra.Command {
+	var f submitFlags
+	cmd := &cobra.Command{
+		Use:   "submit PATH... --server URL",
+		Short: "Submit .eml files, folders, Maildirs and mbox files",
+		Long: `Submit hands mail to a server. A PATH is an .eml file, an mbox, a Maildir, a
+folder of these, or - for standard input. The API key comes from POSTERN_KEY or
+--key-file.
+
+Running it again is safe: the server knows each message by a hash of its bytes
+and envelope, and takes only what it lacks. The exception is a single message
+without a Message-ID, which counts as new each time.
+
+It exits with 0 if the server has every message, 1 if one was refused, and 75
+if running it again later may finish the job.`,
+		Example: `  export POSTERN_KEY=$(cat postern-data/admin.key)
+  postern mail submit invoice.eml --server http://127.0.0.1:8080
+  postern mail submit ~/Maildir archive.mbox --server https://post.example.com
+  postern mail submit - --to ops@example.com --idempotency-key alert-7 --json \
+    --server https://post.example.com < alert.eml`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if len(paths) == 0 {
+				return usagef("name the mail to submit: files, folders, or - for standard input")
+			}
+			if cmd.Flags().Changed("idempotency-key") && f.idempotencyKey == "" {
+				return usagef("--idempotency-key is empty")
+			}
+			return submitMail(cmd.Context(), p, &f, paths)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.server, "server", "", "the server's `URL` (POSTERN_SERVER)")
+	flags.StringVar(&f.keyFile, "key-file", "", "read the API key from `FILE`, in place of POSTERN_KEY")
+	flags.BoolVar(&f.allowPlaintext, "allow-plaintext", false, "permit an http:// server that is not on loopback")
+	flags.StringVar(&f.envelope.From, "from", "", "the envelope sender's `ADDRESS`, in place of the From header")
+	flags.StringArrayVar(&f.envelope.To, "to", nil, "a recipient's `ADDRESS`, in place of To, Cc and Bcc; may be repeated")
+	flags.StringVar(&f.idempotencyKey, "idempotency-key", "", "the `KEY` under which the server stores a single message once")
+	flags.BoolVar(&f.json, "json", false, "print each of the server's answers as a line of JSON")
+	return cmd
+}
+
+func (f *submitFlags) client(p *Process) (*mailclient.Client, error) {
+	server := cmp.Or(f.server, p.Getenv("POSTERN_SERVER"))
+	if server == "" {
+		return nil, usagef("name the server with --server, like --server http://127.0.0.1:8080")
+	}
+	key := strings.TrimSpace(p.Getenv("POSTERN_KEY"))
+	if f.keyFile != "" {
+		var err error
+		if key, err = config.ReadKeyFile(f.keyFile); err != nil {
+			return nil, fmt.Errorf("--key-file: %w", err)
+		}
+	}
+	if key == "" {
+		return nil, withHint(usagef("no API key: set POSTERN_KEY or give --key-file"),
+			`"postern serve" saved the first key in postern-data/admin.key`)
+	}
+	client, err := mailclient.New(server, key, &mailclient.Options{AllowPlaintext: f.allowPlaintext})
+	if err != nil {
+		return nil, withStatus(exitUsage, hinted(err))
+	}
+	return client, nil
+}
+
+func submitMail(ctx context.Context, p *Process, f *submitFlags, paths []string) error {
+	client, err := f.client(p)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	listing, err := listMail(ctx, p, paths)
+	if err != nil {
+		return err
+	}
+	if f.idempotencyKey != "" {
+		return submitWithKey(ctx, p, f, client, listing)
+	}
+
+	tally := newTally(p, f.json, listing.Size())
+	for m, result := range mailclient.SubmitAll(ctx, client, f.submissions(listing, tally)) {
+		tally.add(m, result)
+	}
+	return tally.finish()
+}
+
+// submissions yields what can be sent, and tells tally of the rest.
+func (f *submitFlags) submissions(listing *mailfile.Listing, tally *tally) iter.Seq2[submitted, mailclient.Submission] {
+	onlyFile := len(listing.Sources) == 1 && listing.Folders == 0
+	return func(yield func(submitted, mailclient.Submission) bool) {
+		for m := range listing.Messages() {
+			tag := submitted{name: messageName(m), bytes: m.Bytes, lone: onlyFile && m.Number == 0}
+			if m.Err != nil {
+				tally.add(tag, mailclient.Result{Err: unreadable{m.Err}})
+				continue
+			}
+			s := f.submission(m)
+			if !tag.lone || hasMessageID(m.Raw) {
+				s.Key = s.ContentKey()
+			}
+			if !yield(tag, s) {
+				tally.stop()
+				return
+			}
+		}
+	}
+}
+
+func (f *submitFlags) submission(m mailfile.Message) mailclient.Submission {
+	return mailclient.Submission{Raw: m.Raw, Envelope: f.envelope, Key: f.idempotencyKey, Minimal: !f.json}
+}
+
+// submitWithKey sends nothing until it knows that there is just one message.
+func submitWithKey(ctx context.Context, p *Process, f *submitFlags, client *mailclient.Client, listing *mailfile.Listing) error {
+	var messages []mailfile.Message
+	for m := range listing.Messages() {
+		if messages = append(messages, m); len(messages) > 1 {
+			return withHint(withStatus(exitUsage, errors.New("--idempotency-key names one message, and there are several")),
+				"leave it out: each then gets a key from its content, and a rerun is as safe")
+		}
+	}
+	m := messages[0]
+	result := mailclient.Result{Err: unreadable{m.Err}}
+	if m.Err == nil {
+		result.Receipt, result.Err = client.Submit(ctx, f.submission(m))
+	}
+	tally := newTally(p, f.json, listing.Size())
+	tally.add(submitted{name: messageName(m), bytes: m.Bytes, lone: true}, result)
+	return tally.finish()
+}
+
+func hasMessageID(raw []byte) bool {
+	header, err := eml.Split(raw)
+	if err != nil {
+		return false
+	}
+	id, _ := header.Get("Message-ID")
+	return strings.Trim(id, "<> \t") != ""
+}

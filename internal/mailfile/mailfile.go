@@ -1,0 +1,107 @@
+// Package mailfile reads mail as people keep it: .eml files, mbox files,
+// Maildirs and folders of these. It holds one message in memory at a time.
+package mailfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/postern-relay/postern/eml"
+)
+
+// A Source is a file, or a stream, that holds one message or an mbox.
+type Source struct {
+	Name string
+	Size int64 // -1 if unknown
+
+	stream io.Reader // nil: open Name
+	single bool      // one message, even if it starts as an mbox does
+}
+
+// Stream returns a source that reads r.
+func Stream(name string, r io.Reader) Source { return Source{Name: name, Size: -1, stream: r} }
+
+// A Message is one message of a [Source], or the reason why it cannot be had.
+type Message struct {
+	Source string
+	Number int // its place in an mbox, from 1; zero if the source is no mbox
+	Line   int // where it starts in that mbox
+
+	Raw   []byte // valid until the next message is read
+	Bytes int64  // how much of the source it took up
+	Err   error
+}
+
+// A reader reads sources one after another, in the same buffers.
+type reader struct {
+	in  *bufio.Reader
+	buf bytes.Buffer
+}
+
+// window is how much of a source is seen at once. It bounds a separator line,
+// and what may come before the first one.
+const window = 64 << 10
+
+// read yields the messages of s, and reports whether to go on.
+func (r *reader) read(s Source, yield func(Message) bool) bool {
+	stream := s.stream
+	if stream == nil {
+		f, err := os.Open(s.Name)
+		if err != nil {
+			return yield(Message{Source: s.Name, Err: err})
+		}
+		defer f.Close()
+		stream = f
+	}
+	r.in.Reset(&stickyReader{Reader: stream})
+
+	head, _ := r.in.Peek(window) // a failure comes again with the next read
+	if start, ok := mboxStart(head); ok && !s.single {
+		return r.mbox(s.Name, head[:start], yield)
+	}
+	return yield(r.whole(s))
+}
+
+// whole reads a source as one message, and leaves its bytes as they are.
+func (r *reader) whole(s Source) Message {
+	r.buf.Reset()
+	r.buf.Grow(int(min(s.Size, eml.MaxBytes)) + bytes.MinRead)
+	n, err := r.buf.ReadFrom(io.LimitReader(r.in, eml.MaxBytes+1))
+	m := Message{Source: s.Name, Bytes: max(n, s.Size), Err: err}
+	switch {
+	case err != nil:
+	case n > eml.MaxBytes:
+		m.Err = TooLarge()
+		// A large file that is not mail at all is better told so.
+		_, err := eml.Scan(r.buf.Bytes()[:window])
+		if invalid, ok := errors.AsType[*eml.InvalidError](err); ok {
+			m.Err = invalid
+		}
+	default:
+		m.Raw = r.buf.Bytes()
+	}
+	return m
+}
+
+// TooLarge returns the error for a message that is past the limit on size, and
+// was therefore not read to its end.
+func TooLarge() error {
+	return &eml.LimitError{Limit: eml.BodyBytes, Maximum: eml.MaxBytes, Part: "1", Offset: eml.MaxBytes}
+}
+
+// A stickyReader repeats its first error. Without it, Peek could swallow a
+// failure, and a terminal would want its end of input typed twice.
+type stickyReader struct {
+	io.Reader
+	err error
+}
+
+func (r *stickyReader) Read(p []byte) (n int, err error) {
+	if r.err == nil {
+		n, r.err = r.Reader.Read(p)
+	}
+	return n, r.err
+}
