@@ -1,0 +1,200 @@
+package relay
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	maxWatchers   = 8 // on one direction, on one node
+	outboxSize    = 4096
+	busTimeout    = 5 * time.Second
+	recheckPause  = time.Second
+	watchersRetry = time.Minute
+)
+
+// A hub holds this node's sockets and hands them the events of all nodes.
+type hub struct {
+	store       Store
+	unsubscribe func()
+	outbox      chan event    // to be published, in order
+	missed      chan struct{} // holds a token while sockets may be out of date
+	serving     sync.WaitGroup
+
+	mu      sync.Mutex
+	sockets map[Key][]*socket
+	probes  map[uint64]chan struct{}
+	closed  bool
+}
+
+func newHub(store Store) *hub {
+	h := &hub{
+		store:   store,
+		outbox:  make(chan event, outboxSize),
+		missed:  make(chan struct{}, 1),
+		sockets: map[Key][]*socket{},
+		probes:  map[uint64]chan struct{}{},
+	}
+	h.unsubscribe = store.Subscribe(h.receive, h.noteMissed)
+	return h
+}
+
+// run publishes this node's events and repairs lost ones until ctx ends, then closes the sockets.
+func (h *hub) run(ctx context.Context) {
+	var repairs sync.WaitGroup
+	repairs.Go(func() { h.repair(ctx) })
+	for ctx.Err() == nil {
+		select {
+		case e := <-h.outbox:
+			h.publish(ctx, e)
+		case <-ctx.Done():
+		}
+	}
+	repairs.Wait()
+	h.unsubscribe()
+
+	h.mu.Lock()
+	h.closed = true
+	h.mu.Unlock()
+	for _, s := range h.all() {
+		s.close(closeGoingAway)
+	}
+	h.serving.Wait()
+
+	// Signal sockets on other nodes are still waiting to hear who has left.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+	defer cancel()
+	for len(h.outbox) > 0 && ctx.Err() == nil {
+		h.publish(ctx, <-h.outbox)
+	}
+}
+
+// publish may lose an event: frames are not promised, and presence is repeated.
+func (h *hub) publish(ctx context.Context, e event) {
+	ctx, cancel := context.WithTimeout(ctx, busTimeout)
+	defer cancel()
+	_ = h.store.Publish(ctx, e.encode())
+}
+
+// post publishes without waiting.
+func (h *hub) post(e event) {
+	select {
+	case h.outbox <- e:
+	default:
+	}
+}
+
+// join takes s in, if there is room. It must then leave.
+func (h *hub) join(s *socket) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.closed {
+		return errUnavailable
+	}
+	watchers := 0
+	for _, other := range h.sockets[s.key] {
+		if other.address == s.address && !other.isClosing() {
+			watchers++
+		}
+	}
+	if watchers >= maxWatchers {
+		return rateLimited(watchersRetry)
+	}
+	h.sockets[s.key] = append(h.sockets[s.key], s)
+	h.serving.Add(1)
+	return nil
+}
+
+func (h *hub) leave(s *socket) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.sockets[s.key] = slices.DeleteFunc(h.sockets[s.key], func(other *socket) bool { return other == s }); len(h.sockets[s.key]) == 0 {
+		delete(h.sockets, s.key)
+	}
+	h.serving.Done()
+}
+
+func (h *hub) all() (sockets []*socket) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, some := range h.sockets {
+		sockets = append(sockets, some...)
+	}
+	return sockets
+}
+
+// receive runs on the store's goroutine, so nothing it calls waits for a client.
+func (h *hub) receive(encoded []byte) {
+	e, ok := decodeEvent(encoded)
+	if !ok {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if e.kind == eventProbe || e.kind == eventAttended {
+		h.onProbe(e)
+		return
+	}
+	for _, s := range h.sockets[e.key] {
+		switch {
+		case s.generation != e.generation:
+		case e.kind == eventErased:
+			s.close(closeErased)
+		case e.kind == eventExpired:
+			s.close(closeExpired)
+		case e.kind == eventStored && s.channel == e.channel:
+			s.announce(e.value)
+		case e.channel.isSignal() && s.channel.isSignal():
+			h.onSignal(s, e)
+		}
+	}
+}
+
+func (h *hub) noteMissed() {
+	select {
+	case h.missed <- struct{}{}:
+	default:
+	}
+}
+
+// repair brings every socket up to date from the store after events were lost.
+func (h *hub) repair(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-h.missed:
+		}
+		for _, s := range h.all() {
+			for h.recheck(ctx, s) != nil {
+				select {
+				case <-ctx.Done():
+					return
+				case <-time.After(recheckPause):
+				}
+			}
+		}
+	}
+}
+
+// recheck tells s what it would have heard since it was last up to date.
+func (h *hub) recheck(ctx context.Context, s *socket) error {
+	box, now, err := h.store.Mailbox(ctx, s.key)
+	if err != nil {
+		return err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case !box.Live(now) || box.generation() != s.generation:
+		// It may have been erased, but apps delete their keys on that word.
+		s.close(closeExpired)
+	case s.channel.isSignal():
+		h.sayHere(s)
+	default:
+		s.announce(box.Queue(s.direction()).Last)
+	}
+	return nil
+}

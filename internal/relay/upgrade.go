@@ -1,0 +1,83 @@
+package relay
+
+import (
+	"bytes"
+	"encoding/base64"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/gobwas/ws"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/postern-relay/postern/internal/wire"
+)
+
+func wantsUpgrade(r *http.Request) bool {
+	return strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
+}
+
+// validHandshake checks RFC 6455 §4.2.1 before the connection is taken over,
+// while a refusal can still be one of the protocol's.
+func validHandshake(r *http.Request) bool {
+	nonce, err := base64.StdEncoding.DecodeString(r.Header.Get("Sec-WebSocket-Key"))
+	return r.Method == http.MethodGet && r.ProtoMajor == 1 && r.ProtoMinor >= 1 &&
+		httpguts.HeaderValuesContainsToken(r.Header["Connection"], "upgrade") &&
+		r.Header.Get("Sec-WebSocket-Version") == "13" && err == nil && len(nonce) == 16
+}
+
+// openSocket starts a watch or signal socket. The handler then returns, which
+// frees the request's buffers and the stack that served it.
+func (q *request) openSocket() error {
+	box, now, err := q.authorize()
+	if err != nil {
+		return err
+	}
+	s := &socket{relay: q.Relay, app: q.app, address: address{q.key, q.channel}, generation: box.generation()}
+	if s.channel.isSignal() {
+		s.id = newSocketID(now)
+	} else {
+		s.announced = box.Queue(q.direction).Last
+	}
+	// Joining before the handshake lets no event slip by once the client has its 101.
+	if err := q.hub.join(s); err != nil {
+		return err
+	}
+	if err := q.upgrade(s); err != nil {
+		q.hub.leave(s)
+		return err
+	}
+	if q.hub.recheck(q.http.Context(), s) != nil { // for what happened before it joined
+		s.close(closeGoingAway)
+	}
+	go s.serve()
+	return nil
+}
+
+func (q *request) upgrade(s *socket) error {
+	if !wantsUpgrade(q.http) {
+		return errNoUpgrade
+	}
+	if err := q.spend(readBucket, q.app.Reads); err != nil {
+		return err
+	}
+	if !validHandshake(q.http) {
+		q.w.Header().Set("Sec-WebSocket-Version", "13") // RFC 6455 §4.4
+		return errBadRequest
+	}
+	conn, buffered, _, err := ws.HTTPUpgrader{Timeout: writeTimeout, Protocol: ws.SelectEqual(wire.Subprotocol)}.Upgrade(q.http, q.w)
+	if err != nil {
+		if conn != nil {
+			_ = conn.Close()
+		}
+		q.status = http.StatusBadRequest
+		return errBrokenOff
+	}
+	q.status = http.StatusSwitchingProtocols
+	s.source = conn
+	if early, _ := buffered.Peek(buffered.Reader.Buffered()); len(early) > 0 {
+		s.source = io.MultiReader(bytes.NewReader(bytes.Clone(early)), conn)
+	}
+	s.attach(conn)
+	return nil
+}
