@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -82,6 +83,9 @@ func (q *request) fill(buffer []byte, lease *lease) ([]byte, error) {
 		return buffer[:filled], nil
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		q.stalled = true
+		if cause := context.Cause(q.http.Context()); cause != nil && !errors.Is(cause, context.Canceled) {
+			return buffer, errUnavailable // the server is stopping
+		}
 		return buffer, errTimeout
 	}
 	return buffer, errBadRequest

@@ -25,7 +25,7 @@ func newRelay(n *node) (part, error) {
 	ice := n.settings.ICE
 	r := relay.New(relay.Options{
 		Store:   n.store.Mailboxes(),
-		Memory:  int(n.settings.UploadMemory),
+		Memory:  int(n.settings.RelayMemory),
 		Clients: n.clients,
 		Push:    sender,
 		ICE:     relay.ICE{STUN: ice.STUN, TURN: ice.TURN, TURNSecret: ice.TURNSecret.Value},

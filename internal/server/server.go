@@ -87,12 +87,12 @@ func (s *Server) assemble() (err error) {
 	if err := s.listen(); err != nil {
 		return err
 	}
-	doors := doors{health: add(newHealth), relay: http.NotFoundHandler(), mail: http.NotFoundHandler()}
+	doors := doors{health: add(newHealth), mail: http.NotFoundHandler()}
 	admin := http.NewServeMux()
 	admin.Handle("GET /metrics", s.exposeMetrics())
 
 	// add(newDelivery)
-	// doors.relay = add(newRelay)
+	doors.relay = add(newRelay)
 	// doors.mail = add(newMail)
 
 	requests := newRequestLog(&s.node)
