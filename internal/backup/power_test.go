@@ -1,0 +1,89 @@
+package backup_test
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/postern-relay/postern/internal/backup"
+	"github.com/postern-relay/postern/internal/db"
+	"github.com/postern-relay/postern/internal/disk"
+	"github.com/postern-relay/postern/internal/disk/disktest"
+)
+
+// saveOver replaces a backup that holds the file "old" by one that holds "new".
+func saveOver(t *testing.T, d *db.DB, fsys *disktest.FS, intercept func(disktest.Op) error) error {
+	must(t, backup.Save(t.Context(), fsys, "/backup", d, filesOf(map[string]string{"old": ""})))
+	fsys.Intercept(intercept)
+	return backup.Save(t.Context(), fsys, "/backup", d, filesOf(map[string]string{"new": strings.Repeat("x", 600<<10)}))
+}
+
+// afterPowerCut says which backup is there, or what is wrong with it.
+func afterPowerCut(fsys *disktest.FS, luck *rand.Rand) string {
+	data, err := disk.ReadFile(fsys.AfterPowerCut(luck), "/backup")
+	if err != nil {
+		return err.Error()
+	}
+	contents, err := backup.Verify(bytes.NewReader(data))
+	if err != nil {
+		return err.Error()
+	}
+	return contents.Files[0]
+}
+
+func TestPowerCutLeavesAWholeBackup(t *testing.T) {
+	d, fsys, luck := sqlite(t), disktest.New(), rand.New(rand.NewPCG(1, 2))
+	fill(t, d, 10, 100<<10)
+	cuts := 0
+	must(t, saveOver(t, d, fsys, func(op disktest.Op) error {
+		for range 8 {
+			if found := afterPowerCut(fsys, luck); found != "old" && found != "new" {
+				t.Errorf("before %v: %s", op, found)
+			}
+		}
+		cuts++
+		return nil
+	}))
+	if found := afterPowerCut(fsys, nil); found != "new" || cuts < 5 {
+		t.Errorf("after Save returned, and %d cuts: %s", cuts, found)
+	}
+}
+
+func TestPowerCutShowsAMissingSync(t *testing.T) {
+	d := sqlite(t)
+	for _, kind := range []disktest.Kind{disktest.Sync, disktest.SyncDir} {
+		fsys := disktest.New()
+		must(t, saveOver(t, d, fsys, func(op disktest.Op) error {
+			if op.Kind == kind {
+				return disktest.ErrSkip
+			}
+			return nil
+		}))
+		if afterPowerCut(fsys, nil) == "new" {
+			t.Errorf("the backup survived without its %s", kind)
+		}
+	}
+}
+
+func TestFailedWriteOrSyncIsNeverAYes(t *testing.T) {
+	d := sqlite(t)
+	for failAt := 1; ; failAt++ {
+		fsys, count, failed := disktest.New(), 0, ""
+		err := saveOver(t, d, fsys, func(op disktest.Op) error {
+			if count++; count != failAt {
+				return nil
+			}
+			failed = fmt.Sprint(op)
+			return syscall.EIO
+		})
+		if failed == "" {
+			return
+		}
+		if found := afterPowerCut(fsys, nil); err == nil || found != "old" {
+			t.Errorf("%s failed: Save returned %v, and left: %s", failed, err, found)
+		}
+	}
+}
