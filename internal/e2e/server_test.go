@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -86,11 +85,20 @@ func (s *server) flags(args ...string) []string {
 // start returns once the server is serving. After kill or stop, it restarts it.
 func (s *server) start() *server {
 	s.t.Helper()
+	s.launch().await(serving)
+	return s
+}
+
+// serving is what a server prints when it is ready.
+const serving = "postern is serving"
+
+// launch is start without the wait.
+func (s *server) launch() *server {
+	s.t.Helper()
 	cmd := command(s.t, s.flags("serve", "--listen", s.addr, "--admin-listen", s.adminAddr)...)
 	cmd.Env = append(cmd.Env, s.env...)
 	s.earlierStartsLogs = s.log()
 	s.process = spawn(s.t, cmd)
-	s.await("postern is serving")
 	return s
 }
 
@@ -146,48 +154,6 @@ func (s *server) metric(prefix string) (sum float64) {
 	return sum
 }
 
-type reply struct {
-	status int
-	header http.Header
-	body   string
-}
-
-// call makes one request on a new connection. Headers are names and values in turn.
-func call(t testing.TB, method, url, body string, headers ...string) reply {
-	t.Helper()
-	return callWith(t, &http.Transport{DisableKeepAlives: true}, method, url, body, headers...)
-}
-
-func callWith(t testing.TB, transport http.RoundTripper, method, url, body string, headers ...string) reply {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for header := range slices.Chunk(headers, 2) {
-		request.Header.Set(header[0], header[1])
-	}
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		t.Fatalf("%s %s: %v", method, url, err)
-	}
-	defer response.Body.Close()
-	content, err := io.ReadAll(response.Body)
-	if err != nil {
-		t.Fatalf("%s %s: %v", method, url, err)
-	}
-	return reply{response.StatusCode, response.Header, string(content)}
-}
-
-// want ends the test unless the reply has the given status.
-func (r reply) want(t testing.TB, status int) reply {
-	t.Helper()
-	if r.status != status {
-		t.Fatalf("status %d, want %d: %.500s", r.status, status, r.body)
-	}
-	return r
-}
-
 var portsGiven sync.Map
 
 // freeAddr returns an unused address on loopback. Its port is below those that
@@ -208,9 +174,34 @@ func freeAddr(t testing.TB) string {
 	return ""
 }
 
+// awaitPort waits until p, which is another project's server, listens on addr.
+func awaitPort(t testing.TB, p *process, addr string) {
+	t.Helper()
+	testenv.Eventually(t, "a listener on "+addr, func() bool {
+		if p.exited() {
+			t.Fatalf("%s ended\n%s%s", p.cmd, &p.stdout, &p.stderr)
+		}
+		conn, err := net.Dial("tcp", addr)
+		return err == nil && conn.Close() == nil
+	})
+}
+
 func writeFile(t testing.TB, name, content string) {
 	t.Helper()
-	if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+	check(t, os.WriteFile(name, []byte(content), 0o600))
+}
+
+func readFile(t testing.TB, name string) string {
+	t.Helper()
+	content, err := os.ReadFile(name)
+	check(t, err)
+	return string(content)
+}
+
+// check ends the test if a step that it relies on has failed.
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }

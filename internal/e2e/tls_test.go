@@ -15,8 +15,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/postern-relay/postern/internal/testenv"
 )
 
 // An identity is a self-signed certificate for 127.0.0.1, and its key, as PEM.
@@ -116,16 +114,4 @@ func TestUnusableCertificateFilesStopTheStart(t *testing.T) {
 			t.Errorf("%s: status %d\n%s%s", name, status, &p.stdout, &p.stderr)
 		}
 	}
-}
-
-// awaitPort waits until p, which is another project's server, listens on addr.
-func awaitPort(t *testing.T, p *process, addr string) {
-	t.Helper()
-	testenv.Eventually(t, "a listener on "+addr, func() bool {
-		if p.exited() {
-			t.Fatalf("%s ended\n%s%s", p.cmd, &p.stdout, &p.stderr)
-		}
-		conn, err := net.Dial("tcp", addr)
-		return err == nil && conn.Close() == nil
-	})
 }
