@@ -3,9 +3,11 @@
 package testenv
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 )
@@ -16,7 +18,22 @@ func Missing(t testing.TB, what string) {
 	if os.Getenv("POSTERN_TEST_ALL") == "1" {
 		t.Fatalf("POSTERN_TEST_ALL is set, and this test needs %s", what)
 	}
+	announce(what)
 	t.Skipf("left out: needs %s", what)
+}
+
+var announced sync.Map
+
+// announce writes to the terminal itself, as "go test ./..." hides all that a
+// passing package prints.
+func announce(what string) {
+	if _, again := announced.LoadOrStore(what, true); again {
+		return
+	}
+	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+		fmt.Fprintf(terminal, "%s: left out the tests that need %s\n", filepath.Base(os.Args[0]), what)
+		terminal.Close()
+	}
 }
 
 // Program returns the path of an installed program.
