@@ -23,7 +23,7 @@ const (
 	maxName     = 100
 
 	cacheSize = 4096
-	cacheTerm = 2 * time.Second
+	cacheTerm = time.Second
 )
 
 // ErrNotFound means that no key has the id.
@@ -64,10 +64,10 @@ func New(store Store) *Keyring {
 // Create makes a key. Its token cannot be had again.
 func (r *Keyring) Create(ctx context.Context, app uuid.UUID, scopes Scopes, name string) (key Key, token string, err error) {
 	if scopes == 0 {
-		return Key{}, "", fmt.Errorf("a key needs at least one of the scopes %s", All)
+		return Key{}, "", problem.InvalidRequest.Errorf("a key needs at least one of the scopes %s", All)
 	}
 	if utf8.RuneCountInString(name) > maxName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return Key{}, "", fmt.Errorf("a key's name is one line of at most %d characters", maxName)
+		return Key{}, "", problem.InvalidRequest.Errorf("a key's name is one line of at most %d characters", maxName)
 	}
 	key = Key{ID: strings.ToLower(rand.Text()[:idLength]), App: app, Name: name, Scopes: scopes}
 	token = tokenPrefix + key.ID + "_" + rand.Text()
@@ -89,50 +89,41 @@ func (r *Keyring) Get(ctx context.Context, id string) (Key, error) {
 // List returns the keys of all apps, oldest first, revoked ones too.
 func (r *Keyring) List(ctx context.Context) ([]Key, error) { return r.store.List(ctx) }
 
-// Revoke ends a key for good, on every node at once.
+// Revoke ends a key for good: here at once, and in other processes within a second.
 func (r *Keyring) Revoke(ctx context.Context, id string) error {
 	if _, err := r.Get(ctx, id); err != nil {
 		return err
 	}
+	defer r.recent.Purge()
 	return r.store.Revoke(ctx, id)
 }
 
-// Authenticate returns the live key that token stands for, as of now.
+// Authenticate returns the live key that token stands for. Only keys that
+// worked are remembered, so a new one works at once.
 func (r *Keyring) Authenticate(ctx context.Context, token string) (Key, error) {
-	id, ok := idOf(token)
-	if !ok {
-		return Key{}, Refused()
-	}
-	key, digest, err := r.store.Get(ctx, id)
-	switch {
-	case errors.Is(err, ErrNotFound):
-		return Key{}, Refused()
-	case err != nil:
-		return Key{}, fmt.Errorf("looking up an API key: %w", err)
-	// Comparing digests tells a timer nothing about the token.
-	case digest != sha256.Sum256([]byte(token)) || !key.RevokedAt.IsZero():
-		return Key{}, Refused()
-	}
-	return key, nil
-}
-
-// AuthenticateCached is Authenticate as of a moment ago. It is for submissions,
-// whose transaction checks the key again. Only keys that worked are remembered,
-// so a new one works at once.
-func (r *Keyring) AuthenticateCached(ctx context.Context, token string) (Key, error) {
 	digest, now := sha256.Sum256([]byte(token)), time.Now()
 	if seen, ok := r.recent.Get(digest); ok && now.Sub(seen.at) < cacheTerm {
 		return seen.key, nil
 	}
-	key, err := r.Authenticate(ctx, token)
-	if err == nil {
-		r.recent.Add(digest, sighting{key, now})
+	id, ok := idOf(token)
+	if !ok {
+		return Key{}, refused()
 	}
-	return key, err
+	key, stored, err := r.store.Get(ctx, id)
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return Key{}, refused()
+	case err != nil:
+		return Key{}, fmt.Errorf("looking up an API key: %w", err)
+	// Comparing digests tells a timer nothing about the token.
+	case stored != digest || !key.RevokedAt.IsZero():
+		return Key{}, refused()
+	}
+	r.recent.Add(digest, sighting{key, now})
+	return key, nil
 }
 
-// Refused returns the refusal of a key that is unknown or revoked.
-func Refused() error {
+func refused() error {
 	return problem.Unauthorized.Errorf(`the API key is unknown or revoked; make one with "postern key create"`)
 }
 

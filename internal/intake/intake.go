@@ -138,7 +138,6 @@ func (in *Intake) submit(ctx context.Context, app *tenant, s *Submission, buffer
 	m := &Message{
 		Record:      mail.Record{Size: int64(len(buffer.Bytes)), SHA256: sum},
 		App:         app.ID,
-		APIKey:      s.Key.ID,
 		Caps:        app.Caps,
 		Fingerprint: fingerprint(sum, s.From, s.To),
 		Raw:         buffer.Bytes,
@@ -191,7 +190,7 @@ func (in *Intake) commit(ctx context.Context, m *Message, verdict error) (Accept
 	}
 	if m.Key != nil && (verdict != nil || errors.Is(err, mail.ErrFull)) {
 		refusal := err
-		if accepted, err = in.store.Recall(ctx, m); err == nil && !accepted.Known {
+		if accepted, err = in.store.Recall(ctx, m.Key); err == nil && !accepted.Known {
 			err = refusal
 		}
 	}

@@ -11,22 +11,20 @@ import (
 	"github.com/postern-relay/postern/internal/problem"
 )
 
-// A Store keeps messages. Both methods refuse a message whose API key has been
-// revoked, and neither uses the message after it has returned.
+// A Store keeps messages. No method uses the message after it has returned.
 type Store interface {
 	// Accept stores the message, its idempotency record and its deliveries in
 	// one transaction, if [Caps.Check] agrees. If the idempotency key is known,
 	// it stores nothing and returns the earlier acceptance.
 	Accept(ctx context.Context, m *Message) (Acceptance, error)
-	// Recall is Accept for a message that must not be stored.
-	Recall(ctx context.Context, m *Message) (Acceptance, error)
+	// Recall returns the acceptance made under an idempotency key, if there is one.
+	Recall(ctx context.Context, key *KeyDigest) (Acceptance, error)
 }
 
 // A Message is ready to be stored. The store gives it its id and time.
 type Message struct {
 	mail.Record
 	App         uuid.UUID
-	APIKey      string // the id
 	Caps        Caps
 	Key         *KeyDigest // nil: every submission is a new message
 	Fingerprint mail.Digest

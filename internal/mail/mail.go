@@ -3,14 +3,10 @@
 package mail
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"time"
-
-	"github.com/google/uuid"
 )
 
 var (
@@ -19,21 +15,6 @@ var (
 	// ErrFull means that the store has no room for new mail.
 	ErrFull = errors.New("no room for new mail")
 )
-
-// An ID names a message. Compared as bytes, ids are in order of receipt.
-type ID = uuid.UUID
-
-// NewID returns the id of a message received at t: a version 7 UUID whose
-// twelve spare bits hold the fraction of the millisecond (RFC 9562 §6.2).
-// Taking t from the database gives all nodes one order.
-func NewID(t time.Time) ID {
-	var id ID
-	fraction := uint64(t.Nanosecond()%1e6) << 12 / 1e6
-	binary.BigEndian.PutUint64(id[:8], uint64(t.UnixMilli())<<16|7<<12|fraction)
-	rand.Read(id[8:])
-	id[8] = id[8]&0x3f | 0x80
-	return id
-}
 
 // A Digest is a SHA-256 sum, written in hexadecimal.
 type Digest [sha256.Size]byte

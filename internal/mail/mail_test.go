@@ -15,11 +15,11 @@ import (
 
 func TestIDsSortByTheMicrosecond(t *testing.T) {
 	at := time.Date(2027, 1, 2, 10, 0, 0, 0, time.UTC)
-	last := mail.NewID(at)
+	last := mail.TickAt(at).NewID()
 	for range 3000 {
 		at = at.Add(time.Microsecond)
-		id := mail.NewID(at)
-		if bytes.Compare(last[:], id[:]) >= 0 || id.Version() != 7 || id.Variant() != uuid.RFC4122 {
+		id := mail.TickAt(at).NewID()
+		if bytes.Compare(last[:], id[:]) >= 0 || mail.TickOf(id) != mail.TickAt(at) || id.Version() != 7 || id.Variant() != uuid.RFC4122 {
 			t.Fatalf("%v follows %v", id, last)
 		}
 		last = id
