@@ -134,7 +134,7 @@ func (l *lane) finish(record *Record, rep report) {
 	if waiting {
 		l.queue.wake(l.Lane) // after a reload, that is this lane's successor
 	}
-	l.queue.metrics.count(&l.Route, record.Task, rep.findings, endings)
+	l.queue.metrics.count(&l.Route, record, rep.findings, endings)
 	l.logEndings(record, rep, endings)
 }
 

@@ -38,8 +38,8 @@ func newReport(parts []int, results []Result) report {
 		rep.findings[group].Parts = append(rep.findings[group].Parts, part)
 		rep.retryAfter = max(rep.retryAfter, result.RetryAfter)
 	}
-	if !slices.ContainsFunc(results, func(r Result) bool { return !r.Down }) {
-		rep.fault = rep.findings[0].Detail
+	if !slices.ContainsFunc(results, func(r Result) bool { return r.Fault == "" }) {
+		rep.fault = clip(results[0].Fault)
 	}
 	return rep
 }

@@ -7,12 +7,15 @@ import (
 	"github.com/google/uuid"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/postern-relay/postern/internal/mail"
 )
 
 const scrapeTimeout = 2 * time.Second
 
 type metrics struct {
 	attempts, finished *prometheus.CounterVec
+	delay              *prometheus.HistogramVec
 }
 
 func newMetrics(q *Queue, registry prometheus.Registerer) *metrics {
@@ -21,28 +24,36 @@ func newMetrics(q *Queue, registry prometheus.Registerer) *metrics {
 	}
 	registry.MustRegister(&routeGauges{
 		queue:  q,
-		depth:  gauge("postern_deliveries_waiting", "Messages and events waiting on a route, on all nodes."),
+		depth:  gauge("postern_delivery_waiting", "Messages and events waiting on a route, on all nodes."),
 		oldest: gauge("postern_delivery_oldest_seconds", "Age of the oldest of them."),
-		up:     gauge("postern_route_up", "0 if a route is parked or its latest attempt found it down, otherwise 1."),
+		up:     gauge("postern_delivery_route_up", "0 if a route is parked or its latest attempt found it down, otherwise 1."),
 	})
 	counter := func(name, help, label string) *prometheus.CounterVec {
 		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"app", "route", label})
 	}
 	return &metrics{
 		attempts: counter("postern_delivery_attempts_total", "Attempts at deliveries, by outcome.", "outcome"),
-		finished: counter("postern_deliveries_finished_total", "Deliveries of mail that have left the queue, by status.", "status"),
+		finished: counter("postern_delivery_finished_total", "Deliveries of mail that have left the queue, by status.", "status"),
+		delay: promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "postern_delivery_seconds",
+			Help:    "Time from a message's acceptance to its delivery.",
+			Buckets: prometheus.ExponentialBuckets(0.005, 4, 13),
+		}, []string{"app", "route"}),
 	}
 }
 
-func (m *metrics) count(route *Route, task Task, findings []Finding, endings []ending) {
+func (m *metrics) count(route *Route, record *Record, findings []Finding, endings []ending) {
 	for _, finding := range findings {
 		m.attempts.WithLabelValues(route.AppName, route.Route, string(finding.Outcome)).Add(float64(len(finding.Parts)))
 	}
-	if task != TaskMail {
+	if record.Task != TaskMail {
 		return
 	}
 	for _, end := range endings {
 		m.finished.WithLabelValues(route.AppName, route.Route, string(end.status)).Add(float64(len(end.Parts)))
+		if end.status == mail.Delivered {
+			m.delay.WithLabelValues(route.AppName, route.Route).Observe(time.Since(record.Created).Seconds())
+		}
 	}
 }
 

@@ -101,7 +101,7 @@ func (r *Record) presumed() []Finding {
 	case r.Kind == mail.Webhook: // it needs no marker: a request may arrive at any moment
 		return []Finding{{Parts: r.queued(), Outcome: mail.OutcomeUnknown, Detail: "the server stopped before it had recorded an answer"}}
 	}
-	return []Finding{{Parts: r.queued(), Outcome: mail.OutcomeInterrupted, Detail: "the server stopped before the attempt was complete"}}
+	return []Finding{{Parts: r.queued(), Outcome: mail.OutcomeInterrupted, Detail: ErrBrokenOff.Error()}}
 }
 
 // Retry queues every part that is not delivered and starts the schedule afresh.

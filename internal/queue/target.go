@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/google/uuid"
@@ -56,10 +57,23 @@ type Result struct {
 	Outcome mail.Outcome
 	Detail  string // the remote side's own words, if it had any
 
-	// Down says that the fault lies with the route and not with this message.
-	Down bool
+	// Fault is set if the cause lies with the route and not with this message.
+	// It outlives the message, so it must say nothing of it.
+	Fault string
 	// RetryAfter is the least time to wait before the next attempt.
 	RetryAfter time.Duration
+}
+
+// ErrBrokenOff explains an attempt whose context ended.
+var ErrBrokenOff = errors.New("the server stopped, or lost its database, before the attempt was complete")
+
+// Interrupted returns the result of a job that this server could not see
+// through, and of which nothing can have arrived.
+func Interrupted(cause error) []Result {
+	if errors.Is(cause, context.Canceled) {
+		cause = ErrBrokenOff
+	}
+	return []Result{{Outcome: mail.OutcomeInterrupted, Detail: cause.Error()}}
 }
 
 // A Probe is the result of trying one peer of a route.

@@ -1,0 +1,52 @@
+package webhook
+
+import (
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/postern-relay/postern/internal/mail"
+	"github.com/postern-relay/postern/internal/queue"
+)
+
+const (
+	maxReplyBody = 4 << 10
+	// longestPause keeps a mistaken Retry-After from holding mail for years.
+	longestPause = 7 * 24 * time.Hour
+)
+
+// judge says what an endpoint's answer means for the delivery.
+func judge(response *http.Response) queue.Result {
+	words, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBody)) // the status has decided already
+	status := strings.TrimSpace("HTTP " + strconv.Itoa(response.StatusCode) + " " + http.StatusText(response.StatusCode))
+	if response.StatusCode/100 == 2 {
+		return queue.Result{Outcome: mail.OutcomeDelivered, Detail: status}
+	}
+	if response.StatusCode/100 == 3 {
+		status += " (redirects are not followed; set url to the final address)"
+	}
+	result := queue.Result{Outcome: mail.OutcomeDeferred, Detail: status, RetryAfter: retryAfter(response.Header.Get("Retry-After"))}
+	if text := strings.Join(strings.Fields(string(words)), " "); text != "" {
+		result.Detail += ": " + text
+	}
+	switch response.StatusCode {
+	case http.StatusGone:
+		result.Outcome = mail.OutcomeFailed
+	case http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		// These speak of one payload.
+	default:
+		result.Fault = status
+	}
+	return result
+}
+
+// retryAfter reads seconds or a date (RFC 9110 §10.2.3).
+func retryAfter(value string) time.Duration {
+	if date, err := http.ParseTime(value); err == nil {
+		return min(max(time.Until(date), 0), longestPause)
+	}
+	seconds, _ := strconv.ParseUint(value, 10, 32) // 0 if it is no number, and the largest if it is too large
+	return min(time.Duration(seconds)*time.Second, longestPause)
+}

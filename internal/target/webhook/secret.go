@@ -1,0 +1,34 @@
+package webhook
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A Secret is the key that a route shares with its endpoint.
+type Secret []byte
+
+// ParseSecret reads a secret as the Standard Webhooks libraries write it.
+func ParseSecret(text string) (Secret, error) {
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(text, "whsec_"))
+	if err != nil || len(key) == 0 {
+		return nil, errors.New(`must be "whsec_" and a key in base64; make one with: echo whsec_$(openssl rand -base64 32)`)
+	}
+	return key, nil
+}
+
+func (s Secret) sign(header http.Header, id string, at time.Time, body []byte) {
+	timestamp := strconv.FormatInt(at.Unix(), 10)
+	mac := hmac.New(sha256.New, s)
+	mac.Write([]byte(id + "." + timestamp + "."))
+	mac.Write(body)
+	header.Set("Webhook-Id", id)
+	header.Set("Webhook-Timestamp", timestamp)
+	header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+}
