@@ -17,6 +17,7 @@ import (
 
 	"github.com/postern-relay/postern/internal/clientip"
 	"github.com/postern-relay/postern/internal/config"
+	"github.com/postern-relay/postern/internal/queue"
 	"github.com/postern-relay/postern/internal/store"
 )
 
@@ -29,6 +30,7 @@ type node struct {
 	clients  clientip.Resolver
 	tls      *tls.Config // nil without TLS
 	url      string      // public_url, or else that of the main listener
+	queue    *queue.Queue
 }
 
 // A part is one of the things that a server runs. Any field may be nil.
@@ -91,7 +93,7 @@ func (s *Server) assemble() (err error) {
 	admin := http.NewServeMux()
 	admin.Handle("GET /metrics", s.exposeMetrics())
 
-	// add(newDelivery)
+	add(newDelivery)
 	doors.relay = add(newRelay)
 	// doors.mail = add(newMail)
 
