@@ -3,6 +3,7 @@ package mailclient
 import (
 	"context"
 	"iter"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -63,6 +64,7 @@ type batch[Tag any] struct {
 	queue    chan *job[Tag] // in the order read; room keeps it from filling
 	room     *semaphore.Weighted
 	throttle *throttle
+	running  sync.Map // of jobs, by idempotency key
 	halted   atomic.Bool
 }
 
@@ -81,20 +83,27 @@ func (b *batch[Tag]) feed(ctx context.Context, messages iter.Seq2[Tag, Submissio
 		if b.room.Acquire(ctx, weight) != nil {
 			return
 		}
+		r := s.request()
+		// A copy sent beside its original would get a 503, which slows all the rest.
+		if original, ok := b.running.Load(r.key()); ok {
+			<-original.(*job[Tag]).done
+		}
 		b.throttle.enter()
 		if b.halted.Load() || ctx.Err() != nil {
 			b.throttle.leave()
 			return
 		}
 		j := &job[Tag]{tag: tag, weight: weight, done: make(chan struct{})}
+		b.running.Store(r.key(), j)
 		b.queue <- j
-		go b.run(ctx, j, s.request())
+		go b.run(ctx, j, r)
 	}
 }
 
 func (b *batch[Tag]) run(ctx context.Context, j *job[Tag], r *request) {
 	defer close(j.done)
 	defer b.throttle.leave()
+	defer b.running.Delete(r.key())
 	receipt, err := b.client.submit(ctx, r, b.throttle.pace(b.client.attempt))
 	j.result = Result{receipt, err}
 	if err != nil && !MessageSpecific(err) {

@@ -69,6 +69,7 @@ func New(server, apiKey string, opts *Options) (*Client, error) {
 	if standard, ok := http.DefaultTransport.(*http.Transport); ok && transport == nil {
 		standard = standard.Clone()
 		standard.MaxIdleConnsPerHost = maxConcurrency
+		standard.WriteBufferSize = 32 << 10 // most messages leave in one write
 		transport = standard
 	}
 	return &Client{

@@ -8,6 +8,7 @@ import (
 	"mime"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -55,6 +56,7 @@ type Problem struct {
 	Maximum   int64  `json:"maximum"`   // that limit's value
 	Recipient string `json:"recipient"` // with CodeNoRoute, who fits no route; empty if the app has no routes
 
+	LacksScope bool            `json:"-"` // with CodeForbidden: the API key is at fault, not the sender
 	RetryAfter time.Duration   `json:"-"` // the wait that the server asked for, if any
 	JSON       json.RawMessage `json:"-"` // the answer as sent; nil when Code is empty
 }
@@ -77,6 +79,7 @@ func newProblem(resp *http.Response, body []byte) *Problem {
 		p = &Problem{Detail: describeForeign(resp)}
 	}
 	p.Status = resp.StatusCode
+	p.LacksScope = strings.Contains(resp.Header.Get("WWW-Authenticate"), "insufficient_scope") // RFC 6750 §3.1
 	p.RetryAfter = retryAfter(resp.Header)
 	return p
 }
@@ -152,7 +155,7 @@ func Refused(err error) bool {
 	case http.StatusRequestEntityTooLarge:
 		return true
 	case http.StatusBadRequest, http.StatusForbidden, http.StatusConflict, http.StatusUnprocessableEntity:
-		return p.Code != ""
+		return p.Code != "" && !p.LacksScope
 	}
 	return false
 }

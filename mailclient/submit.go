@@ -79,8 +79,10 @@ func (s *Submission) request() *request {
 	return &request{http.MethodPost, encodeQuery(query), header, string(s.Raw), http.StatusCreated}
 }
 
+func (r *request) key() string { return r.header.Get("Idempotency-Key") }
+
 func (c *Client) submit(ctx context.Context, r *request, attempt attemptFunc) (*Receipt, error) {
-	key := r.header.Get("Idempotency-Key")
+	key := r.key()
 	if len(key) > maxKeyLength || !printableASCII(key) {
 		return nil, &SubmitError{key, &Problem{
 			Status: http.StatusBadRequest,

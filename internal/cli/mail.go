@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -52,17 +53,21 @@ func listMail(ctx context.Context, p *Process, paths []string) (*mailfile.Listin
 		p.notef("skipped %d more such files", more)
 	}
 	if len(listing.Sources) == 0 {
-		return nil, fmt.Errorf("found no mail in %s", paths[0])
+		return nil, fmt.Errorf("found no mail in %s", strings.Join(paths, ", "))
 	}
 	return listing, nil
 }
 
 // messageName says where a message is, for a line of output.
 func messageName(m mailfile.Message) string {
-	if m.Number == 0 {
-		return printable.Line(m.Source)
+	name := printable.Line(m.Source)
+	if m.Line > 0 {
+		name += fmt.Sprintf(":%d", m.Line)
 	}
-	return fmt.Sprintf("%s:%d (message %d)", printable.Line(m.Source), m.Line, m.Number)
+	if m.Number > 0 {
+		name += fmt.Sprintf(" (message %d)", m.Number)
+	}
+	return name
 }
 
 // submitHint guesses the mistake behind a failed submission, or returns "".
@@ -85,6 +90,8 @@ func submitHint(err error) string {
 		return `check that "postern serve" is running at that address`
 	case problem.Code == mailclient.CodeUnauthorized:
 		return `the first key is in the server's admin.key; "postern key create --app NAME --scope submit" makes another`
+	case problem.LacksScope:
+		return `"postern key create --app NAME --scope submit" makes a key that may submit`
 	case problem.Code == mailclient.CodeIdempotencyConflict:
 		return "that key belongs to another message; give this one a key of its own"
 	case problem.Status == http.StatusBadRequest && problem.Code == "":

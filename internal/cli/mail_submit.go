@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"strings"
@@ -99,60 +98,61 @@ func submitMail(ctx context.Context, p *Process, f *submitFlags, paths []string)
 	if err != nil {
 		return err
 	}
-	if f.idempotencyKey != "" {
-		return submitWithKey(ctx, p, f, client, listing)
-	}
-
+	run := &submitRun{flags: f, listing: listing, fromStdin: paths[0] == "-"}
 	tally := newTally(p, f.json, listing.Size())
-	for m, result := range mailclient.SubmitAll(ctx, client, f.submissions(listing, tally)) {
+	for m, result := range mailclient.SubmitAll(ctx, client, run.submissions(ctx)) {
+		tally.addUnreadable(m.after)
 		tally.add(m, result)
 	}
-	return tally.finish()
+	if run.err != nil {
+		return run.err
+	}
+	tally.addUnreadable(run.unreadable)
+	return tally.finish(ctx, run.complete)
 }
 
-// submissions yields what can be sent, and tells tally of the rest.
-func (f *submitFlags) submissions(listing *mailfile.Listing, tally *tally) iter.Seq2[submitted, mailclient.Submission] {
-	onlyFile := len(listing.Sources) == 1 && listing.Folders == 0
+// A submitRun turns a listing into submissions. It belongs to the goroutine
+// that reads them, until that has ended.
+type submitRun struct {
+	flags     *submitFlags
+	listing   *mailfile.Listing
+	fromStdin bool
+
+	unreadable []mailfile.Message // since the last submission
+	complete   bool               // the listing was read to its end
+	err        error              // why nothing was sent
+}
+
+func (r *submitRun) submissions(ctx context.Context) iter.Seq2[submitted, mailclient.Submission] {
+	f := r.flags
 	return func(yield func(submitted, mailclient.Submission) bool) {
-		for m := range listing.Messages() {
-			tag := submitted{name: messageName(m), bytes: m.Bytes, lone: onlyFile && m.Number == 0}
-			if m.Err != nil {
-				tally.add(tag, mailclient.Result{Err: unreadable{m.Err}})
+		for m := range r.listing.Messages() {
+			only := m.Only && len(r.listing.Sources) == 1
+			switch {
+			case ctx.Err() != nil:
+				return
+			case f.idempotencyKey != "" && !only:
+				r.err = withHint(usagef("--idempotency-key names one message, and there are several"),
+					"leave it out: each then gets a key from its content, and a rerun is as safe")
+				return
+			case m.Err != nil:
+				r.unreadable = append(r.unreadable, m)
 				continue
 			}
-			s := f.submission(m)
-			if !tag.lone || hasMessageID(m.Raw) {
+			// A folder or an mbox file may grow and be submitted again. Mail that
+			// a delivery agent pipes in only starts as an mbox does.
+			lone := only && r.listing.Folders == 0 && (m.Number == 0 || r.fromStdin)
+			s := mailclient.Submission{Raw: m.Raw, Envelope: f.envelope, Key: f.idempotencyKey, Minimal: !f.json}
+			if s.Key == "" && (!lone || hasMessageID(m.Raw)) {
 				s.Key = s.ContentKey()
 			}
-			if !yield(tag, s) {
-				tally.stop()
+			if !yield(submitted{name: messageName(m), bytes: m.Bytes, lone: lone, after: r.unreadable}, s) {
 				return
 			}
+			r.unreadable = nil
 		}
+		r.complete = true
 	}
-}
-
-func (f *submitFlags) submission(m mailfile.Message) mailclient.Submission {
-	return mailclient.Submission{Raw: m.Raw, Envelope: f.envelope, Key: f.idempotencyKey, Minimal: !f.json}
-}
-
-// submitWithKey sends nothing until it knows that there is just one message.
-func submitWithKey(ctx context.Context, p *Process, f *submitFlags, client *mailclient.Client, listing *mailfile.Listing) error {
-	var messages []mailfile.Message
-	for m := range listing.Messages() {
-		if messages = append(messages, m); len(messages) > 1 {
-			return withHint(withStatus(exitUsage, errors.New("--idempotency-key names one message, and there are several")),
-				"leave it out: each then gets a key from its content, and a rerun is as safe")
-		}
-	}
-	m := messages[0]
-	result := mailclient.Result{Err: unreadable{m.Err}}
-	if m.Err == nil {
-		result.Receipt, result.Err = client.Submit(ctx, f.submission(m))
-	}
-	tally := newTally(p, f.json, listing.Size())
-	tally.add(submitted{name: messageName(m), bytes: m.Bytes, lone: true}, result)
-	return tally.finish()
 }
 
 func hasMessageID(raw []byte) bool {

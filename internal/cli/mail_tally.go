@@ -3,16 +3,18 @@ package cli
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/postern-relay/postern/eml"
+	"github.com/postern-relay/postern/internal/mailfile"
 	"github.com/postern-relay/postern/internal/printable"
+	"github.com/postern-relay/postern/internal/problem"
 	"github.com/postern-relay/postern/mailclient"
 )
 
@@ -20,39 +22,36 @@ import (
 type submitted struct {
 	name  string
 	bytes int64
-	lone  bool // it is all that this run sends
+	lone  bool               // it is all that this run sends
+	after []mailfile.Message // those just before it that could not be read
 }
-
-// unreadable is the error of a message that never went to the server.
-type unreadable struct{ error }
-
-func (e unreadable) Unwrap() error { return e.error }
 
 // A tally reports the results of "mail submit" as they come, and sums them up.
 type tally struct {
 	p    *Process
 	json bool
+	bar  *progressbar.ProgressBar // nil off a terminal
 
-	mu                              sync.Mutex
-	bar                             *progressbar.ProgressBar // nil off a terminal
-	sent, replayed, refused, unsent int
-	stored                          bool  // the app has no routes
-	stopped                         bool  // some messages were not tried
-	refusal                         error // the last one
-	failure                         error // why the unsent were not sent
-	rerunKey                        string
+	sent, replayed, refused, unconfirmed int
+
+	stored   bool  // the app has no routes
+	refusal  error // the last one
+	failure  error // why some are unconfirmed
+	rerunKey string
 }
 
+// newTally takes a negative totalBytes for an unknown size.
 func newTally(p *Process, asJSON bool, totalBytes int64) *tally {
 	t := &tally{p: p, json: asJSON}
 	// The lines of JSON would tear a bar on the same terminal.
-	if isTerminal(p.Stderr) && (!asJSON || !isTerminal(p.Stdout)) && totalBytes > 0 {
+	if isTerminal(p.Stderr) && (!asJSON || !isTerminal(p.Stdout)) && totalBytes != 0 {
 		t.bar = progressbar.NewOptions64(totalBytes,
 			progressbar.OptionSetWriter(p.Stderr),
 			progressbar.OptionSetDescription("submitting"),
 			progressbar.OptionShowBytes(true),
 			progressbar.OptionSetWidth(25),
 			progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionSetSpinnerChangeInterval(0),
 			progressbar.OptionClearOnFinish(),
 		)
 	}
@@ -60,51 +59,62 @@ func newTally(p *Process, asJSON bool, totalBytes int64) *tally {
 }
 
 func (t *tally) add(m submitted, r mailclient.Result) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.json {
-		t.printJSON(r)
+	if answer, ok := errors.AsType[*mailclient.Problem](r.Err); ok {
+		t.printJSON(answer.JSON)
 	}
-	_, local := errors.AsType[unreadable](r.Err)
 	switch {
 	case r.Err == nil:
-		t.accepted(m, r.Receipt)
-	case local || mailclient.Refused(r.Err):
-		t.refused++
-		t.refusal = r.Err
-		t.note("refused %s: %s", m.name, printable.Line(r.Err.Error()))
+		t.accept(m, r.Receipt)
+	case mailclient.Refused(r.Err):
+		t.refuse(m.name, r.Err)
 	default:
-		t.unsent++
+		t.unconfirmed++
 		if t.failure == nil || mailclient.MessageSpecific(t.failure) {
 			t.failure = r.Err
 		}
 		if e, ok := errors.AsType[*mailclient.SubmitError](r.Err); ok && m.lone {
 			t.rerunKey = e.Key
 		} else if mailclient.MessageSpecific(r.Err) {
-			t.note("not sent %s: %s", m.name, printable.Line(r.Err.Error()))
+			t.note("not confirmed %s: %s", m.name, printable.Line(r.Err.Error()))
 		}
 	}
-	if t.bar != nil && !m.lone {
-		_ = t.bar.Add64(m.bytes) // fails only if a file grew, which spoils just the bar
+	if !m.lone {
+		t.advance(m.bytes)
 	}
 }
 
-func (t *tally) accepted(m submitted, r *mailclient.Receipt) {
+// addUnreadable counts messages that never went to the server as refused.
+func (t *tally) addUnreadable(messages []mailfile.Message) {
+	for _, m := range messages {
+		t.printJSON(localProblem(m.Err))
+		t.refuse(messageName(m), m.Err)
+		t.advance(m.Bytes)
+	}
+}
+
+func (t *tally) accept(m submitted, r *mailclient.Receipt) {
 	if r.Replayed {
 		t.replayed++
 	} else {
 		t.sent++
 	}
 	t.stored = t.stored || r.Status == mailclient.Stored
+	t.printJSON(r.JSON)
 	if m.lone && !t.json {
 		fmt.Fprintln(t.p.Stdout, printable.Line(r.ID))
 	}
 }
 
-func (t *tally) stop() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.stopped = true
+func (t *tally) refuse(name string, cause error) {
+	t.refused++
+	t.refusal = cause
+	t.note("refused %s: %s", name, printable.Line(cause.Error()))
+}
+
+func (t *tally) advance(n int64) {
+	if t.bar != nil {
+		_ = t.bar.Add64(n) // fails only if a file grew, which spoils just the bar
+	}
 }
 
 func (t *tally) note(format string, args ...any) {
@@ -114,44 +124,34 @@ func (t *tally) note(format string, args ...any) {
 	t.p.notef(format, args...)
 }
 
-// printJSON prints the server's answer, if it gave one.
-func (t *tally) printJSON(r mailclient.Result) {
-	var answer []byte
-	if r.Err == nil {
-		answer = r.Receipt.JSON
-	} else if problem, ok := errors.AsType[*mailclient.Problem](r.Err); ok {
-		answer = problem.JSON
-	} else if _, ok := errors.AsType[unreadable](r.Err); ok {
-		answer = localProblem(r.Err)
-	}
+// printJSON prints an answer, if there is one and it was asked for.
+func (t *tally) printJSON(answer []byte) {
 	var line bytes.Buffer
-	if json.Compact(&line, answer) == nil {
+	if t.json && json.Compact(&line, answer) == nil {
 		line.WriteByte('\n')
 		_, _ = line.WriteTo(t.p.Stdout) // a rerun prints the same answers
 	}
 }
 
-// localProblem words a refusal that was plain without asking as the server
-// would. It returns nil for other errors.
+// localProblem words a refusal that was plain without asking as the server would.
 func localProblem(err error) []byte {
-	problem := map[string]any{"status": 422, "code": mailclient.CodeInvalidEmail, "detail": err.Error(), "retryable": false}
+	code, members := problem.InvalidEmail, map[string]any{"detail": err.Error(), "retryable": false}
 	if e, ok := errors.AsType[*eml.LimitError](err); ok {
-		problem["status"], problem["code"] = 413, mailclient.CodePayloadTooLarge
-		problem["limit"], problem["maximum"] = e.Limit, e.Maximum
-	} else if _, ok := errors.AsType[*eml.InvalidError](err); !ok {
-		return nil
+		code, members["limit"], members["maximum"] = problem.Of(e).Code, e.Limit, e.Maximum
 	}
-	text, _ := json.Marshal(problem) // strings and numbers cannot fail
+	members["status"], members["code"] = code.Status, code.Name
+	text, _ := json.Marshal(members) // strings and numbers cannot fail
 	return text
 }
 
-// finish prints the count and returns the command's error.
-func (t *tally) finish() error {
+// finish prints the count and returns the command's error. complete says that
+// every message was tried.
+func (t *tally) finish(ctx context.Context, complete bool) error {
 	count := fmt.Sprintf("%d sent, %d already sent, %d refused", t.sent, t.replayed, t.refused)
-	if t.unsent > 0 {
-		count += fmt.Sprintf(", %d not confirmed", t.unsent)
+	if t.unconfirmed > 0 {
+		count += fmt.Sprintf(", %d not confirmed", t.unconfirmed)
 	}
-	if t.stopped {
+	if !complete {
 		count += "; the rest were not tried"
 	}
 	t.note("%s", count)
@@ -159,21 +159,28 @@ func (t *tally) finish() error {
 		t.note("the app has no routes, so the server keeps this mail and delivers it nowhere")
 	}
 
+	unfinished := t.failure != nil || !complete
 	switch {
-	case t.failure != nil && !mailclient.Temporary(t.failure):
+	case unfinished && ctx.Err() != nil:
+		return t.tryAgain(errors.New("interrupted"))
+	case unfinished && mailclient.Temporary(t.failure):
+		return t.tryAgain(t.failure)
+	case unfinished:
 		return hinted(t.failure)
-	case t.failure != nil || t.stopped:
-		rerun := "run the same command again; it sends only what is missing"
-		if t.rerunKey != "" {
-			rerun = "to try again with no risk of a duplicate, run it with --idempotency-key " + shellWord(t.rerunKey)
-		}
-		if hint := submitHint(t.failure); hint != "" {
-			rerun = hint + "\nhint: " + rerun
-		}
-		return withStatus(exitTemporary, withHint(cmp.Or(t.failure, errors.New("interrupted")), "%s", rerun))
 	case t.refused > 0:
-		return withHint(errors.New("some mail was refused"), "%s", cmp.Or(submitHint(t.refusal),
-			`"postern mail inspect FILE" shows how a file is read; a rerun sends only what is missing`))
+		return withHint(errors.New("some mail was refused"), "%s",
+			cmp.Or(submitHint(t.refusal), `"postern mail inspect FILE" shows how a file is read`))
 	}
 	return nil
+}
+
+func (t *tally) tryAgain(cause error) error {
+	rerun := "run the same command again; it sends only what is missing"
+	if t.rerunKey != "" {
+		rerun = "to try again with no risk of a duplicate, run it with --idempotency-key " + shellWord(t.rerunKey)
+	}
+	if hint := submitHint(cause); hint != "" {
+		rerun = hint + "\nhint: " + rerun
+	}
+	return withStatus(exitTemporary, withHint(cause, "%s", rerun))
 }

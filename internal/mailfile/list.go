@@ -59,7 +59,7 @@ func (l *Listing) Messages() iter.Seq[Message] {
 }
 
 func (l *Listing) addFile(path string, info fs.FileInfo) {
-	s := Source{Name: path, Size: -1, single: extension(path) == ".eml" || holdsMaildirMessages(filepath.Dir(path))}
+	s := Source{Name: path, Size: -1, single: namesOneMessage(path)}
 	if info.Mode().IsRegular() {
 		s.Size = info.Size()
 	}
@@ -111,6 +111,19 @@ func isMaildir(dir string) bool {
 func holdsMaildirMessages(dir string) bool {
 	name := filepath.Base(dir)
 	return name == "cur" || name == "new"
+}
+
+// namesOneMessage knows a Maildir's files by the time that starts their names:
+// any folder may be called "new", and may then hold an mbox.
+func namesOneMessage(path string) bool {
+	switch extension(path) {
+	case ".eml":
+		return true
+	case ".mbox", ".mbx":
+		return false
+	}
+	stamp, _, _ := strings.Cut(filepath.Base(path), ".")
+	return len(stamp) > len("20060102") && strings.Trim(stamp, "0123456789_") == "" && holdsMaildirMessages(filepath.Dir(path))
 }
 
 // looksLikeMail decides about a file that was found rather than named. One

@@ -27,8 +27,9 @@ func Stream(name string, r io.Reader) Source { return Source{Name: name, Size: -
 // A Message is one message of a [Source], or the reason why it cannot be had.
 type Message struct {
 	Source string
-	Number int // its place in an mbox, from 1; zero if the source is no mbox
-	Line   int // where it starts in that mbox
+	Number int  // its place in an mbox, from 1; zero if the source is no mbox
+	Line   int  // of its separator in that mbox
+	Only   bool // the source holds no other
 
 	Raw   []byte // valid until the next message is read
 	Bytes int64  // how much of the source it took up
@@ -51,7 +52,7 @@ func (r *reader) read(s Source, yield func(Message) bool) bool {
 	if stream == nil {
 		f, err := os.Open(s.Name)
 		if err != nil {
-			return yield(Message{Source: s.Name, Err: err})
+			return yield(Message{Source: s.Name, Only: true, Err: err})
 		}
 		defer f.Close()
 		stream = f
@@ -70,7 +71,7 @@ func (r *reader) whole(s Source) Message {
 	r.buf.Reset()
 	r.buf.Grow(int(min(s.Size, eml.MaxBytes)) + bytes.MinRead)
 	n, err := r.buf.ReadFrom(io.LimitReader(r.in, eml.MaxBytes+1))
-	m := Message{Source: s.Name, Bytes: max(n, s.Size), Err: err}
+	m := Message{Source: s.Name, Only: true, Bytes: max(n, s.Size), Err: err}
 	switch {
 	case err != nil:
 	case n > eml.MaxBytes:

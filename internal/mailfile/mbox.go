@@ -41,7 +41,7 @@ func (r *reader) mbox(name string, preamble []byte, yield func(Message) bool) bo
 	skipped, _ := r.in.Discard(len(preamble))
 	first, err := r.in.ReadSlice('\n')
 	if bytes.ContainsRune(bytes.TrimRight(first, "\r\n"), '\r') {
-		return yield(Message{Source: name, Err: errBareCR})
+		return yield(Message{Source: name, Only: true, Err: errBareCR})
 	}
 	s.read = int64(skipped + len(first))
 	for errors.Is(err, bufio.ErrBufferFull) {
@@ -53,6 +53,7 @@ func (r *reader) mbox(name string, preamble []byte, yield func(Message) bool) bo
 	for number, more := 1, true; more; number++ {
 		m := Message{Source: name, Number: number, Line: s.line}
 		more, m.Err = s.next()
+		m.Only = number == 1 && !more
 		m.Bytes, s.read = s.read, 0
 		if m.Err == nil && s.size > eml.MaxBytes {
 			m.Err = TooLarge()
