@@ -10,31 +10,46 @@ import (
 	"github.com/postern-relay/postern/eml"
 )
 
-const localName = `[\pL\pN_][\pL\pN_.+$-]*`
+// localName takes any character beyond ASCII for a letter (RFC 6532 §3.2).
+const localName = `[\w[:^ascii:]][\w[:^ascii:].+$-]*`
 
 var (
 	// listItem fits one address of a list, or a group's name with its colon
 	// (RFC 5322 §3.4). Quotes, comments and brackets may hold commas.
-	listItem = regexp.MustCompile(`(?s)(?:"(?:[^"\\]|\\.)*"|\([^)]*\)|<[^>]*>|[^,;:])+:?`)
+	listItem = regexp.MustCompile(`(?s)(?:"(?:[^"\\]|\\.)*"|\([^)]*\)|<[^>]*>|\[[^]]*]|[^,;:])+:?`)
 
-	// bareName fits "root", "root (Cron Daemon)" and "Cron <root>". Its last
-	// group follows the name.
-	bareName = []*regexp.Regexp{
-		regexp.MustCompile(`(?s)^(\s*` + localName + `)(\s*(?:\(.*\)\s*)?)$`),
-		regexp.MustCompile(`(?s)^(.*<` + localName + `)(>\s*)$`),
-	}
+	// bareName fits "root" and "root (Cron Daemon)", and bracketedName "Cron
+	// <root>". The domain belongs between their two groups.
+	bareName      = regexp.MustCompile(`(?s)^(\s*` + localName + `)(\s*(?:\(.*\)\s*)?)$`)
+	bracketedName = regexp.MustCompile(`(?s)^(.*<` + localName + `)(>\s*)$`)
+
+	// restOfName fits what follows "Doe" in "Doe, Jo <jo@example.com>", which
+	// programs write without the quotes that it needs.
+	restOfName = regexp.MustCompile(`^,\s*[^\s,;:<"][^,;:<]*<[^>]*@`)
 )
 
 // qualify adds a domain to each address of a list that has none.
 func qualify(list, domain string) string {
-	return listItem.ReplaceAllStringFunc(list, func(item string) string {
-		for _, pattern := range bareName {
-			if parts := pattern.FindStringSubmatch(item); parts != nil {
-				return parts[1] + "@" + domain + parts[2]
-			}
+	var out strings.Builder
+	copied := 0
+	for _, span := range listItem.FindAllStringIndex(list, -1) {
+		item, rest := list[span[0]:span[1]], list[span[1]:]
+		parts := bracketedName.FindStringSubmatch(item)
+		if surname := startsUpper(item) && restOfName.MatchString(rest); parts == nil && !surname {
+			parts = bareName.FindStringSubmatch(item)
 		}
-		return item
-	})
+		if parts != nil {
+			end := span[0] + len(parts[1])
+			out.WriteString(list[copied:end] + "@" + domain)
+			copied = end
+		}
+	}
+	return out.String() + list[copied:]
+}
+
+// startsUpper tells a surname from a login name.
+func startsUpper(name string) bool {
+	return strings.IndexFunc(strings.TrimSpace(name), unicode.IsUpper) == 0
 }
 
 // parseArgument returns the one or more addresses in a command-line argument.

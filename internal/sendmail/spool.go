@@ -81,13 +81,18 @@ func (s Spool) waiting() ([]string, error) {
 	for _, entry := range entries {
 		if key, ok := strings.CutSuffix(entry.Name(), waitingSuffix); ok {
 			keys = append(keys, key)
-		} else if strings.HasSuffix(entry.Name(), disk.TempSuffix) {
-			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
-				_ = s.FS.Remove(filepath.Join(s.Dir, entry.Name())) // a later run tries again
-			}
+		} else if abandoned(entry.Name()) {
+			_ = s.FS.Remove(s.path(entry.Name(), "")) // a later run tries again
 		}
 	}
 	return keys, err
+}
+
+// abandoned reads a half-written file's age from the key that starts its name.
+func abandoned(name string) bool {
+	key, _, _ := strings.Cut(name, ".")
+	id, err := uuid.Parse(key)
+	return err == nil && strings.HasSuffix(name, disk.TempSuffix) && time.Since(time.Unix(id.Time().UnixTime())) > abandonedAfter
 }
 
 // load reads a waiting message, no further than just past the limit on size.
