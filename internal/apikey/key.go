@@ -27,10 +27,12 @@ type Key struct {
 
 // Require refuses a key that lacks the scope.
 func (k Key) Require(scope Scopes) error {
-	if !k.Scopes.Has(scope) {
-		return problem.Forbidden.Errorf("this needs an API key with the %s scope, and this key has only %s", scope, k.Scopes)
+	if k.Scopes.Has(scope) {
+		return nil
 	}
-	return nil
+	refusal := problem.Forbidden.Errorf("this needs an API key with the %s scope, and this key has only %s", scope, k.Scopes)
+	refusal.Scope = scope.String()
+	return refusal
 }
 
 // Scopes is a set of things that a key may do. None implies another. The

@@ -105,8 +105,8 @@ func (r *Keyring) Authenticate(ctx context.Context, token string) (Key, error) {
 	if seen, ok := r.recent.Get(digest); ok && now.Sub(seen.at) < cacheTerm {
 		return seen.key, nil
 	}
-	id, ok := idOf(token)
-	if !ok {
+	id := IDOf(token)
+	if !validID(id) {
 		return Key{}, refused()
 	}
 	key, stored, err := r.store.Get(ctx, id)
@@ -127,10 +127,10 @@ func refused() error {
 	return problem.Unauthorized.Errorf(`the API key is unknown or revoked; make one with "postern key create"`)
 }
 
-func idOf(token string) (id string, ok bool) {
-	rest, ok := strings.CutPrefix(token, tokenPrefix)
-	id, _, _ = strings.Cut(rest, "_")
-	return id, ok && validID(id)
+// IDOf returns the id within a token. Given an id, it returns that.
+func IDOf(token string) string {
+	id, _, _ := strings.Cut(strings.TrimPrefix(token, tokenPrefix), "_")
+	return id
 }
 
 func validID(id string) bool {

@@ -70,6 +70,7 @@ type Error struct {
 	Limit     eml.Limit // the limit that was passed, if any, and its value
 	Maximum   int
 	Recipient string // the recipient at fault, if any
+	Scope     string // the scope that the API key lacks, if any
 
 	Cause error // the server's own fault, for its log
 }
@@ -105,7 +106,7 @@ func Of(err error) *Error {
 	case errors.Is(err, mail.ErrNotFound):
 		return NotFound.Errorf("this app has no such message; it may have been deleted or have expired")
 	case errors.Is(err, context.Canceled):
-		return Overloaded.Errorf("the server is stopping; send the same request again")
+		return Overloaded.Errorf("the server is stopping, or the connection was closed; send the same request again")
 	case errors.Is(err, context.DeadlineExceeded):
 		refusal = ProcessingTimeout.Errorf("the server ran out of time; send the same request again to learn the outcome")
 	case errors.Is(err, mail.ErrFull):

@@ -71,9 +71,8 @@ func (s Messages) Index(ctx context.Context, app uuid.UUID) (wrote bool, err err
 	return true, s.writeSegment(ctx, app, upto)
 }
 
-// Reindex writes anew each segment, of any app, that has lost a message. It
-// calls pause after each.
-func (s Messages) Reindex(ctx context.Context, pause func()) error {
+// Reindex writes anew each segment, of any app, that has lost a message.
+func (s Messages) Reindex(ctx context.Context) error {
 	type segment struct {
 		app  uuid.UUID
 		upto mail.Tick
@@ -85,7 +84,6 @@ func (s Messages) Reindex(ctx context.Context, pause func()) error {
 	})
 	for i := 0; err == nil && i < len(stale); i++ {
 		err = s.writeSegment(ctx, stale[i].app, stale[i].upto)
-		pause()
 	}
 	return err
 }

@@ -1,0 +1,106 @@
+package mailapi
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/postern-relay/postern/internal/apikey"
+	"github.com/postern-relay/postern/internal/bytepool"
+	"github.com/postern-relay/postern/internal/mail"
+	"github.com/postern-relay/postern/internal/mailroom"
+	"github.com/postern-relay/postern/internal/problem"
+)
+
+func (a *api) list(w http.ResponseWriter, r *http.Request, key apikey.Key) error {
+	query, err := parameters(r.URL.RawQuery, "status", "q", "before", "limit")
+	if err != nil {
+		return err
+	}
+	filter := mailroom.Filter{Status: query.Get("status"), Search: query.Get("q"), Before: query.Get("before")}
+	if filter.Limit, err = limitOf(query); err != nil {
+		return err
+	}
+	page, err := a.room.List(r.Context(), key, filter)
+	if err != nil {
+		return err
+	}
+	body, _ := json.Marshal(page) // strings, numbers and present-day times cannot fail
+	writePrivate(w, append(body, '\n'))
+	return nil
+}
+
+func limitOf(query url.Values) (int, error) {
+	text := query.Get("limit")
+	limit, err := strconv.Atoi(text)
+	if text != "" && (limit < 1 || err != nil && !errors.Is(err, strconv.ErrRange)) {
+		return 0, problem.InvalidRequest.Errorf(`"limit" is a whole number from 1 to %d`, mailroom.MaxPage)
+	}
+	return limit, nil
+}
+
+func writePrivate(w http.ResponseWriter, body []byte) {
+	w.Header().Set("Cache-Control", "no-store")
+	write(w, http.StatusOK, "application/json", body)
+}
+
+// A messageEndpoint answers about the message that the path names.
+type messageEndpoint func(http.ResponseWriter, *http.Request, apikey.Key, *mailroom.Message) error
+
+func (a *api) withMessage(serve messageEndpoint) endpoint {
+	return a.withKey(func(w http.ResponseWriter, r *http.Request, key apikey.Key) error {
+		m, err := a.room.Open(r.Context(), key, r.PathValue("id"))
+		if err != nil {
+			return err
+		}
+		defer m.Close()
+		return serve(w, r, key, m)
+	})
+}
+
+func (a *api) get(w http.ResponseWriter, r *http.Request, key apikey.Key, m *mailroom.Message) error {
+	deliveries, err := a.room.Deliveries(r.Context(), key, m)
+	if err != nil {
+		return err
+	}
+	parsed, err := m.Parse()
+	if err != nil {
+		return err
+	}
+	answer := mail.Answer{Record: m.Record, Deliveries: deliveries, Message: parsed}
+	body := answer.Encode()
+	defer bytepool.Put(body)
+	writePrivate(w, body)
+	return nil
+}
+
+func raw(w http.ResponseWriter, _ *http.Request, _ apikey.Key, m *mailroom.Message) error {
+	m.ServeRaw(w)
+	return nil
+}
+
+func attachment(w http.ResponseWriter, r *http.Request, _ apikey.Key, m *mailroom.Message) error {
+	found, err := m.Attachment(r.PathValue("index"))
+	if err == nil {
+		mailroom.ServeAttachment(w, found)
+	}
+	return err
+}
+
+func (a *api) retry(w http.ResponseWriter, r *http.Request, key apikey.Key) error {
+	err := a.room.Retry(r.Context(), key, r.PathValue("id"))
+	if err == nil {
+		w.WriteHeader(http.StatusAccepted)
+	}
+	return err
+}
+
+func (a *api) delete(w http.ResponseWriter, r *http.Request, key apikey.Key) error {
+	err := a.room.Delete(r.Context(), key, r.PathValue("id"))
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}

@@ -1,0 +1,171 @@
+// Package retention is the upkeep of stored mail: it erases what has been kept
+// long enough, forgets old idempotency keys, and keeps the search index current.
+//
+// Every node runs it. The store makes sure that two who find the same work do no harm.
+package retention
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/postern-relay/postern/internal/mail"
+)
+
+const (
+	keepFailed = 30 * 24 * time.Hour
+	keepKeys   = 30 * 24 * time.Hour
+
+	// Each batch shares a commit with requests, so it is small, and is followed
+	// by a rest of several times its own length.
+	messageBatch = 16
+	keyBatch     = 64
+	restFactor   = 2
+
+	// reindexEvery is how long an erased message's words may stay in the search index.
+	reindexEvery = 20 * time.Second
+)
+
+// A Store keeps mail. Its methods are those of [store.Messages].
+type Store interface {
+	Expire(ctx context.Context, app uuid.UUID, status mail.Status, age time.Duration, limit int) (due int, err error)
+	ForgetKeys(ctx context.Context, age time.Duration, limit int) (due int, err error)
+	ForgetDays(ctx context.Context) error
+	Index(ctx context.Context, app uuid.UUID) (wrote bool, err error)
+	Reindex(ctx context.Context) error
+	Usage(ctx context.Context, app uuid.UUID) (mail.Usage, error)
+}
+
+// App is one app's settings.
+type App struct {
+	ID   uuid.UUID
+	Name string
+	Keep time.Duration
+}
+
+// A Sweeper does the upkeep. The mail of an app that it is not given is left alone.
+type Sweeper struct {
+	store Store
+	log   *slog.Logger
+	apps  atomic.Pointer[[]App]
+
+	expired *prometheus.CounterVec
+	stored  *prometheus.GaugeVec
+}
+
+// New returns a Sweeper without apps.
+func New(store Store, log *slog.Logger, metrics prometheus.Registerer) *Sweeper {
+	s := &Sweeper{store: store, log: log}
+	s.expired = promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "postern_mail_expired_total",
+		Help: "Messages that this node erased at the end of their retention.",
+	}, []string{"app"})
+	s.stored = promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "postern_mail_stored_bytes",
+		Help: "The size of an app's stored messages, on all nodes together.",
+	}, []string{"app"})
+	s.SetApps(nil)
+	return s
+}
+
+// SetApps replaces the apps. A changed Keep applies to the mail already stored.
+func (s *Sweeper) SetApps(apps []App) {
+	s.apps.Store(&apps)
+	s.stored.Reset()
+}
+
+// A step does a bounded piece of a job, and reports whether more is waiting.
+type step func(context.Context) (more bool, err error)
+
+// whole makes a step of a job that is done in one piece.
+func whole(job func(context.Context) error) step {
+	return func(ctx context.Context) (bool, error) { return false, job(ctx) }
+}
+
+// Run works until ctx ends.
+func (s *Sweeper) Run(ctx context.Context) {
+	var jobs sync.WaitGroup
+	start := func(name string, every time.Duration, work step) {
+		jobs.Go(func() { s.repeat(ctx, name, every, work) })
+	}
+	start("expire messages", time.Second, s.eachApp(s.expire))
+	start("index messages", time.Second, s.eachApp(func(ctx context.Context, app App) (bool, error) { return s.store.Index(ctx, app.ID) }))
+	start("reindex messages", reindexEvery, whole(s.store.Reindex))
+	start("measure storage", 5*time.Second, s.eachApp(s.measure))
+	start("forget idempotency keys", time.Minute, func(ctx context.Context) (bool, error) {
+		due, err := s.store.ForgetKeys(ctx, keepKeys, keyBatch)
+		return due == keyBatch, err
+	})
+	start("forget daily counts", 6*time.Hour, whole(s.store.ForgetDays))
+	jobs.Wait()
+}
+
+func (s *Sweeper) repeat(ctx context.Context, name string, every time.Duration, work step) {
+	for failing := false; ; {
+		start := time.Now()
+		more, err := work(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			s.log.Warn("mail upkeep failed, and will be tried again", "job", name, "error", err)
+		}
+		failing = err != nil
+		rest := every
+		if more && !failing {
+			rest = min(every, restFactor*time.Since(start))
+		}
+		select {
+		case <-time.After(rest):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// eachApp gives the apps a piece each in turn, so that one's backlog delays no
+// other. An app that had nothing left is passed over for a second.
+func (s *Sweeper) eachApp(work func(context.Context, App) (more bool, err error)) step {
+	finished := map[uuid.UUID]time.Time{}
+	return func(ctx context.Context) (anyMore bool, errs error) {
+		for _, app := range *s.apps.Load() {
+			if time.Since(finished[app.ID]) < time.Second {
+				continue
+			}
+			more, err := work(ctx, app)
+			if !more {
+				finished[app.ID] = time.Now()
+			}
+			anyMore, errs = anyMore || more, cmp.Or(errs, err)
+		}
+		return anyMore, errs
+	}
+}
+
+func (s *Sweeper) expire(ctx context.Context, app App) (more bool, err error) {
+	for status, age := range map[mail.Status]time.Duration{
+		mail.Stored:    app.Keep,
+		mail.Delivered: app.Keep,
+		mail.Failed:    max(app.Keep, keepFailed),
+	} {
+		due, err := s.store.Expire(ctx, app.ID, status, age, messageBatch)
+		if err != nil {
+			return false, err
+		}
+		s.expired.WithLabelValues(app.Name).Add(float64(due))
+		more = more || due == messageBatch
+	}
+	return more, nil
+}
+
+func (s *Sweeper) measure(ctx context.Context, app App) (more bool, err error) {
+	usage, err := s.store.Usage(ctx, app.ID)
+	if err == nil {
+		s.stored.WithLabelValues(app.Name).Set(float64(usage.Bytes))
+	}
+	return false, err
+}
