@@ -17,6 +17,8 @@ import (
 
 	"github.com/postern-relay/postern/internal/clientip"
 	"github.com/postern-relay/postern/internal/config"
+	"github.com/postern-relay/postern/internal/intake"
+	"github.com/postern-relay/postern/internal/mailroom"
 	"github.com/postern-relay/postern/internal/queue"
 	"github.com/postern-relay/postern/internal/store"
 )
@@ -31,6 +33,8 @@ type node struct {
 	tls      *tls.Config // nil without TLS
 	url      string      // public_url, or else that of the main listener
 	queue    *queue.Queue
+	intake   *intake.Intake
+	mailroom *mailroom.Service
 }
 
 // A part is one of the things that a server runs. Any field may be nil.
@@ -89,13 +93,13 @@ func (s *Server) assemble() (err error) {
 	if err := s.listen(); err != nil {
 		return err
 	}
-	doors := doors{health: add(newHealth), mail: http.NotFoundHandler()}
+	doors := doors{health: add(newHealth)}
 	admin := http.NewServeMux()
 	admin.Handle("GET /metrics", s.exposeMetrics())
 
 	add(newDelivery)
 	doors.relay = add(newRelay)
-	// doors.mail = add(newMail)
+	doors.mail = add(newMail)
 
 	requests := newRequestLog(&s.node)
 	s.main.handler = doors.route(requests)
