@@ -115,13 +115,12 @@ func TestMovesBetweenDatabases(t *testing.T) {
 				fill(t, source, 0, 1, 16<<10, 16<<10+1, 300<<10, 7)
 				data := save(t, source, files)
 
-				place := func(path string) string { return filepath.Join(dir, path) }
-				must(t, backup.Restore(t.Context(), bytes.NewReader(data), backup.Target{DB: target, FS: disk.OS{}, Place: place}))
+				must(t, backup.Restore(t.Context(), bytes.NewReader(data), backup.Target{DB: target, FS: disk.OS{}, Dir: dir}))
 				if diff := cmp.Diff(rows(t, source), rows(t, target)); diff != "" {
 					t.Errorf("rows (-saved +restored):\n%.2000s", diff)
 				}
 				for path, want := range files {
-					if got, err := os.ReadFile(place(path)); string(got) != want || err != nil {
+					if got, err := os.ReadFile(filepath.Join(dir, path)); string(got) != want || err != nil {
 						t.Errorf("%s has %d bytes, %v; want %d", path, len(got), err, len(want))
 					}
 				}

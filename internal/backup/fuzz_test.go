@@ -32,7 +32,7 @@ func FuzzRestore(f *testing.F) {
 		}))
 		fsys := disktest.New()
 		must(t, disk.MkdirAll(fsys, "/data"))
-		_ = backup.Restore(t.Context(), bytes.NewReader(data), backup.Target{DB: d, FS: fsys, Place: func(path string) string { return "/data/" + path }})
+		_ = backup.Restore(t.Context(), bytes.NewReader(data), backup.Target{DB: d, FS: fsys, Dir: "/data"})
 		if outside, err := fsys.ReadDir("/"); len(outside) != 1 || err != nil {
 			t.Fatalf("written outside the data directory: %v, %v", outside, err)
 		}

@@ -15,10 +15,13 @@ import (
 
 // Contents is what a backup holds.
 type Contents struct {
-	Version int // of its tables
-	Rows    int64
-	Files   []string
+	Version  int      // of its tables
+	Files    []string // their paths
+	Settings []byte   // nil if the server had no settings file
 }
+
+// SettingsFile is the settings' path in a backup, wherever the server had them.
+const SettingsFile = "postern.toml"
 
 // Verify reads a whole backup and writes nothing.
 func Verify(r io.Reader) (c Contents, err error) {
@@ -27,8 +30,10 @@ func Verify(r io.Reader) (c Contents, err error) {
 		case kindVersion:
 			version, _ := binary.Uvarint(payload)
 			c.Version = int(version)
-		case kindRow:
-			c.Rows++
+		case kindData:
+			if len(c.Files) > 0 && c.Files[len(c.Files)-1] == SettingsFile {
+				c.Settings = append(c.Settings, payload...)
+			}
 		case kindFile:
 			c.Files = append(c.Files, string(payload))
 			_, err := localPath(payload)
@@ -49,11 +54,9 @@ func localPath(payload []byte) (string, error) {
 
 // Target is where a backup is restored to.
 type Target struct {
-	DB *db.DB // with empty tables
-	FS disk.FS
-
-	// Place returns where to write a file of the backup, or "" to leave it out.
-	Place func(path string) string
+	DB  *db.DB // with empty tables
+	FS  disk.FS
+	Dir string // for the files
 }
 
 // Restore loads a backup that [Verify] has passed, and returns once it is on disk.
@@ -77,7 +80,7 @@ func Restore(ctx context.Context, r io.Reader, to Target) error {
 			if err = errors.Join(err, ctx.Err(), file.finish()); err != nil {
 				return err
 			}
-			return file.start(to.Place(path))
+			return file.start(filepath.Join(to.Dir, path))
 		case kindData:
 			return file.write(payload)
 		}
@@ -93,13 +96,11 @@ func Restore(ctx context.Context, r io.Reader, to Target) error {
 type fileWriter struct {
 	fsys disk.FS
 	name string
-	file disk.File // nil while a file is being left out
+	file disk.File
 }
 
 func (w *fileWriter) start(name string) (err error) {
-	if w.name = name; name == "" {
-		return nil
-	}
+	w.name = name
 	if err := disk.MkdirAll(w.fsys, filepath.Dir(name)); err != nil {
 		return err
 	}
@@ -107,10 +108,11 @@ func (w *fileWriter) start(name string) (err error) {
 	return err
 }
 
-func (w *fileWriter) write(data []byte) (err error) {
-	if w.file != nil {
-		_, err = w.file.Write(data)
+func (w *fileWriter) write(data []byte) error {
+	if w.file == nil {
+		return damaged("it has data that belongs to no file")
 	}
+	_, err := w.file.Write(data)
 	return err
 }
 

@@ -53,6 +53,8 @@ between paired devices, and e-mail from programs.`,
 	addGroup(root, "Run a server:", []*cobra.Command{
 		newServeCommand(p),
 		newKeyCommand(p),
+		newBackupCommand(p),
+		newRestoreCommand(p),
 	})
 	addGroup(root, "Link two devices:", []*cobra.Command{
 		// pair, join, send, flush, receive, links, unpair

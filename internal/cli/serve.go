@@ -50,7 +50,7 @@ func serve(ctx context.Context, p *Process, source config.Source) (err error) {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	lock, err := claimDataDir(source)
+	lock, err := claimDataDir(source, config.FirstFile())
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func serve(ctx context.Context, p *Process, source config.Source) (err error) {
 
 // claimDataDir makes the data directory this process's own, and gives a new
 // one its settings file.
-func claimDataDir(source config.Source) (io.Closer, error) {
+func claimDataDir(source config.Source, settings []byte) (io.Closer, error) {
 	fsys := disk.OS{}
 	if err := disk.MkdirAll(fsys, source.Data); err != nil {
 		return nil, withHint(err, "name a directory that this user can write with --data")
@@ -103,8 +103,8 @@ func claimDataDir(source config.Source) (io.Closer, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if _, err := os.Lstat(source.Path()); source.File == "" && errors.Is(err, fs.ErrNotExist) {
-		if err := disk.WriteFile(fsys, source.Path(), config.FirstFile()); err != nil {
+	if _, err := os.Lstat(source.Path()); source.File == "" && errors.Is(err, fs.ErrNotExist) && settings != nil {
+		if err := disk.WriteFile(fsys, source.Path(), settings); err != nil {
 			return nil, errors.Join(err, lock.Close())
 		}
 	}

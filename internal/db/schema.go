@@ -49,8 +49,7 @@ const (
 		ORDER BY table_name, ordinal_position`
 )
 
-// Tables lists the tables of stored data. It leaves out the list of
-// migrations and the search indexes, *_search, which are derived from the rest.
+// Tables lists the tables of stored data, which the list of migrations is not.
 func (d *DB) Tables(ctx context.Context) ([]Table, error) {
 	return listTables(ctx, d, d.Postgres())
 }
@@ -65,7 +64,7 @@ func listTables(ctx context.Context, from Reader, postgres bool) (tables []Table
 		if err := r.Scan(&table, &column, &declared); err != nil {
 			return err
 		}
-		if table == "migrations" || strings.HasSuffix(table, "_search") {
+		if table == "migrations" {
 			return nil
 		}
 		if len(tables) == 0 || tables[len(tables)-1].Name != table {

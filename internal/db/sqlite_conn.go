@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
-	"github.com/ncruces/go-sqlite3/ext/fts5"
 
 	"github.com/postern-relay/postern/internal/db/sqlitefs"
 	"github.com/postern-relay/postern/internal/disk"
@@ -40,7 +39,6 @@ func connectSQLite(fsys disk.FS, path, pragmas string) (*liteConn, error) {
 	nowMicros := func(call sqlite3.Context, _ ...sqlite3.Value) { call.ResultInt64(time.Now().UnixMicro()) }
 	err = errors.Join(
 		c.BusyTimeout(busyTimeout),
-		fts5.Register(conn.Conn),
 		c.CreateFunction("now_micros", 0, sqlite3.INNOCUOUS, nowMicros),
 		c.Exec(pragmas),
 	)

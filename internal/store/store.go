@@ -46,6 +46,12 @@ func open(ctx context.Context, options db.Options) (*Store, error) {
 	return &Store{db: d}, nil
 }
 
+// Version returns the number of this postern's last migration.
+func Version() int {
+	entries, _ := migrations.ReadDir("migrations/sqlite") // embedded, and numbered from 1
+	return len(entries)
+}
+
 // DB returns the database, for what concerns all tables alike, such as backups.
 func (s *Store) DB() *db.DB { return s.db }
 
