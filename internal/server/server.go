@@ -100,6 +100,7 @@ func (s *Server) assemble() (err error) {
 	add(newDelivery)
 	doors.relay = add(newRelay)
 	doors.mail = add(newMail)
+	add(newSMTP)
 
 	requests := newRequestLog(&s.node)
 	s.main.handler = doors.route(requests)
