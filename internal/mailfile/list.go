@@ -59,7 +59,7 @@ func (l *Listing) Messages() iter.Seq[Message] {
 }
 
 func (l *Listing) addFile(path string, info fs.FileInfo) {
-	s := Source{Name: path, Size: -1, single: namesOneMessage(path)}
+	s := Source{Name: path, Size: -1, named: namedFormat(path)}
 	if info.Mode().IsRegular() {
 		s.Size = info.Size()
 	}
@@ -113,30 +113,30 @@ func holdsMaildirMessages(dir string) bool {
 	return name == "cur" || name == "new"
 }
 
-// namesOneMessage knows a Maildir's files by the time that starts their names:
-// any folder may be called "new", and may then hold an mbox.
-func namesOneMessage(path string) bool {
+// namedFormat knows a Maildir's files by the time that starts their names: any
+// folder may be called "new", and may then hold an mbox.
+func namedFormat(path string) format {
 	switch extension(path) {
-	case ".eml":
-		return true
+	case ".eml", ".msg":
+		return oneMessage
 	case ".mbox", ".mbx":
-		return false
+		return mbox
 	}
 	stamp, _, _ := strings.Cut(filepath.Base(path), ".")
-	return len(stamp) > len("20060102") && strings.Trim(stamp, "0123456789_") == "" && holdsMaildirMessages(filepath.Dir(path))
+	if len(stamp) > len("20060102") && strings.Trim(stamp, "0123456789_") == "" && holdsMaildirMessages(filepath.Dir(path)) {
+		return oneMessage
+	}
+	return unknown
 }
 
 // looksLikeMail decides about a file that was found rather than named. One
 // that cannot be read counts as mail, so that the failure is reported.
 func looksLikeMail(path string) bool {
-	switch extension(path) {
-	case ".eml", ".mbox", ".mbx", ".msg":
+	if namedFormat(path) != unknown {
 		return true
-	case ".bak", ".orig", ".tmp":
-		return false // an older or unfinished copy would go out as a second message
 	}
-	if strings.HasSuffix(path, "~") {
-		return false
+	if slices.Contains([]string{".bak", ".orig", ".tmp"}, extension(path)) || strings.HasSuffix(path, "~") {
+		return false // an older or unfinished copy would go out as a second message
 	}
 	f, err := os.Open(path)
 	if err != nil {

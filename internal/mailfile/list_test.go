@@ -11,21 +11,21 @@ import (
 
 func TestAFolderGivesItsMailAndNamesTheRest(t *testing.T) {
 	const mail, skipped, unseen = "From: ann@example.com\n\nhello\n", -1, 0
-	mbox := mboxOf(mail, mail)
+	archive := mboxOf(mail, mail)
 	files := map[string]struct {
 		content  string
 		messages int
 	}{
 		"a.eml":                                {mail, 1},
 		"deep/er/B.EML":                        {one, 1},
-		"forwarded.eml":                        {mbox, 1},
+		"forwarded.eml":                        {archive, 1},
 		"no-extension":                         {mail, 1},
-		"archive.mbox":                         {mbox, 2},
-		"Thunderbird/Inbox":                    {mbox, 2},
-		"Apple.mbox/mbox":                      {mbox, 2},
-		"exports/new/Inbox":                    {mbox, 2},
-		"exports/new/2026.mbox":                {mbox, 2},
-		"Maildir/cur/1799056800.M1.host,S=9":   {mbox, 1},
+		"archive.mbox":                         {archive, 2},
+		"Thunderbird/Inbox":                    {archive, 2},
+		"Apple.mbox/mbox":                      {archive, 2},
+		"exports/new/Inbox":                    {archive, 2},
+		"exports/new/2026.mbox":                {archive, 2},
+		"Maildir/cur/1799056800.M1.host,S=9":   {archive, 1},
 		"Maildir/new/1799056801.M2.host":       {one, 1},
 		"Maildir/.Sent/cur/1799056802.M3.host": {one, 1},
 		"Maildir/tmp/1799056803.M4.host":       {mail, unseen},

@@ -18,8 +18,16 @@ type Source struct {
 	Size int64 // -1 if unknown
 
 	stream io.Reader // nil: open Name
-	single bool      // one message, even if it starts as an mbox does
+	named  format    // what its name says that it is
 }
+
+type format int
+
+const (
+	unknown    format = iota
+	oneMessage        // even if it starts as an mbox does
+	mbox
+)
 
 // Stream returns a source that reads r.
 func Stream(name string, r io.Reader) Source { return Source{Name: name, Size: -1, stream: r} }
@@ -60,7 +68,7 @@ func (r *reader) read(s Source, yield func(Message) bool) bool {
 	r.in.Reset(&stickyReader{Reader: stream})
 
 	head, _ := r.in.Peek(window) // a failure comes again with the next read
-	if start, ok := mboxStart(head); ok && !s.single {
+	if start, ok := mboxStart(head); ok && s.named != oneMessage {
 		return r.mbox(s.Name, head[:start], yield)
 	}
 	return yield(r.whole(s))
@@ -74,6 +82,8 @@ func (r *reader) whole(s Source) Message {
 	m := Message{Source: s.Name, Only: true, Bytes: max(n, s.Size), Err: err}
 	switch {
 	case err != nil:
+	case s.named == mbox && bytes.Contains(r.buf.Bytes(), []byte("\n"+fromPrefix)):
+		m.Err = errNoSeparator // or all its messages would go out as one
 	case n > eml.MaxBytes:
 		m.Err = TooLarge()
 		// A large file that is not mail at all is better told so.

@@ -23,7 +23,8 @@ var (
 	addressed = regexp.MustCompile(`^From +(\S*\s*$|\S+@\S+|- |MAILER-DAEMON )`)
 	field     = regexp.MustCompile(`^(>From |[!-9;-~]+[ \t]*:)`)
 
-	errBareCR = errors.New(`this mbox ends its lines with CR alone; convert it first, as with tr '\r' '\n'`)
+	errNoSeparator = errors.New(`this mbox does not start with a "From " line; remove what comes before the first one`)
+	errBareCR      = errors.New(`this mbox ends its lines with CR alone; convert it first, as with tr '\r' '\n'`)
 )
 
 // mboxStart finds the first separator, after any BOM and blank lines.

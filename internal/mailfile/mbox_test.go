@@ -143,14 +143,23 @@ func TestAnMboxWithCRAloneIsNamed(t *testing.T) {
 	}
 }
 
+func TestAnMboxWithADamagedStartIsNotOneMessage(t *testing.T) {
+	for input, want := range map[string]error{"Export of 4 January\n" + mboxOf(one, two): errNoSeparator, mboxOf(one, two)[1:]: errNoSeparator, one: nil} {
+		listing := Listing{Sources: []Source{{stream: strings.NewReader(input), named: namedFormat("a.mbox")}}}
+		if got := slices.Collect(listing.Messages()); len(got) != 1 || !errors.Is(got[0].Err, want) {
+			t.Errorf("%q gave %+v", input, got)
+		}
+	}
+}
+
 var needsQuote = regexp.MustCompile(`(?m)^>*From `)
 
 // mboxOf writes messages, which end in a line end, as mboxrd.
-func mboxOf(messages ...string) (mbox string) {
+func mboxOf(messages ...string) (text string) {
 	for _, m := range messages {
-		mbox += separator + needsQuote.ReplaceAllString(m, ">$0") + "\n"
+		text += separator + needsQuote.ReplaceAllString(m, ">$0") + "\n"
 	}
-	return mbox
+	return text
 }
 
 func TestAnyMessagesSurviveAnMbox(t *testing.T) {
