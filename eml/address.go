@@ -9,6 +9,7 @@ import (
 // Unlike net/mail, it keeps what it can of a list with a fault in it.
 type addressReader struct {
 	charsets *charsets
+	strings  *arena
 	repairs  *faults
 	list     []Address
 
@@ -18,7 +19,8 @@ type addressReader struct {
 	comment []byte // the last one, which names a bare address
 	named   bool   // an address in angle brackets has been read
 
-	buf []byte
+	fewWords [8]lexeme // saves allocating words
+	buf      []byte
 }
 
 func (r *addressReader) read(value []byte) {
@@ -139,7 +141,7 @@ func (r *addressReader) phrase(words []lexeme) string {
 		}
 		r.buf = w.appendPlain(r.buf)
 	}
-	return string(trimSpace(r.charsets.decodeWords(r.buf, r.repairs)))
+	return r.strings.keep(trimSpace(r.charsets.decodeWords(r.buf, r.repairs)))
 }
 
 func (r *addressReader) add(name string, spec []lexeme) {
@@ -155,13 +157,17 @@ func (r *addressReader) add(name string, spec []lexeme) {
 			r.buf = append(r.buf, w.text...)
 		}
 	}
-	if bytes.IndexByte(r.buf, '@') < 0 {
+	if bytes.IndexByte(r.buf, '@') <= 0 {
 		*r.repairs |= invalidAddress
 	}
-	if size := len(r.buf); size > 0 {
-		r.buf = r.charsets.appendRaw(r.buf, r.buf, r.repairs)
-		r.list = append(r.list, Address{Name: name, Address: string(r.buf[size:])})
+	address := r.buf
+	if len(address) == 0 || address[0] == '@' { // a relay added its domain to an empty group
+		return
 	}
+	if !isPlainWord(address) {
+		address = r.charsets.appendRaw(nil, address, r.repairs)
+	}
+	r.list = append(r.list, Address{Name: name, Address: r.strings.keep(address)})
 }
 
 // isDotAtom reports whether text needs no quotes as a local part, or as a whole address.

@@ -31,20 +31,24 @@ type base64State struct {
 	vetted      int  // how many bytes of the source are known to hold no junk
 }
 
+// cutShort reports whether the data stopped inside a byte. Where only the
+// padding is missing, the bits left over are zero.
+func (s base64State) cutShort() bool { return s.count == 6 || s.bits&(1<<s.count-1) != 0 }
+
 // stepBase64 hands clean lines to the vector decoder and all else to a byte loop.
 func (d *decoder) stepBase64(dst, lines []byte) int {
-	if d.base64.count != 0 || d.base64.padded {
-		return d.stepRoughBase64(dst, min(len(d.src), chunkSize))
-	}
-	gathered, used := gatherLines(lines, d.src)
-	if gathered > 0 {
+	if d.base64.count == 0 && !d.base64.padded {
+		gathered, used := gatherLines(lines, d.src)
 		// The decoder skips line ends, so a short result also means "not clean".
-		if n, err := base64.RawStdEncoding.Decode(dst, lines[:gathered]); err == nil && n == gathered/4*3 {
+		n, err := base64.RawStdEncoding.Decode(dst, lines[:gathered])
+		if worthwhile := gathered >= min(len(d.src)/2, chunkSize/16); worthwhile && n > 0 && n == gathered/4*3 && err == nil {
 			d.src, d.base64.vetted = d.src[used:], 0
 			return n
 		}
 	}
-	return d.stepRoughBase64(dst, min(len(d.src), chunkSize))
+	// A group of four usually ends with its line, so the next step can be quick again.
+	chunk := d.src[:min(len(d.src), chunkSize)]
+	return d.stepRoughBase64(dst, lineEnd(chunk, min(len(chunk), chunkSize-chunkSlack)))
 }
 
 // gatherLines copies whole groups of four from the lines of src to dst, and
@@ -55,14 +59,14 @@ func gatherLines(dst, src []byte) (gathered, used int) {
 	width, stride := 0, 0 // of the line before, without and with its line end
 	for pos := 0; pos < len(src); pos += stride {
 		rest := src[pos:]
-		if stride == 0 || stride > len(rest) || rest[stride-1] != '\n' || rest[width] > '\r' || rest[width-1] == '=' {
+		if width < shortLine || stride > len(rest) || rest[stride-1] != '\n' || rest[width] > '\r' || rest[width-1] == '=' {
 			if stride = bytes.IndexByte(rest, '\n') + 1; stride == 0 {
 				stride = len(rest)
 			}
 			for width = stride; width > 0 && base64Values[rest[width-1]] >= 64; {
 				width--
 			}
-			if width < shortLine {
+			if width < shortLine && pos > 0 { // the first may be the rest of a long one
 				break
 			}
 			if tail := string(rest[width:stride]); tail != "\r\n" && tail != "\n" {

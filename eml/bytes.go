@@ -27,7 +27,10 @@ func firstMark(marks uint64) int { return bits.TrailingZeros64(marks) / 8 }
 // lineEnd returns the index of the first CR or LF from i on, or len(b).
 func lineEnd(b []byte, i int) int {
 	for ; i+8 <= len(b); i += 8 {
-		w := word(b[i:])
+		w := word(b[i : i+8])
+		if below(w, '\r'+1) == 0 {
+			continue
+		}
 		if marks := equal(w, '\n') | equal(w, '\r'); marks != 0 {
 			return i + firstMark(marks)
 		}
@@ -42,9 +45,10 @@ func lineEnd(b []byte, i int) int {
 // was. It may write to all of dst[:len(src)].
 func copyUntil(dst, src []byte, c byte) int {
 	i := 0
-	for ; i+8 <= len(src); i += 8 {
-		w := word(src[i : i+8])
-		binary.LittleEndian.PutUint64(dst[i:i+8], w)
+	src, dst = src[:len(src):len(src)], dst[:len(src):len(src)] // this spares the loop its bounds checks
+	for ; i < len(src)-7; i += 8 {
+		w := word(src[i : i+8 : i+8])
+		binary.LittleEndian.PutUint64(dst[i:i+8:i+8], w)
 		if marks := equal(w, c); marks != 0 {
 			return i + firstMark(marks)
 		}
@@ -60,7 +64,7 @@ func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\t' || c == '\
 func isDigit(c byte) bool { return c-'0' < 10 }
 func isAlpha(c byte) bool { return c|0x20-'a' < 26 }
 
-func skipSpace(b []byte, i int) int {
+func skipSpace[T string | []byte](b T, i int) int {
 	for i < len(b) && isSpace(b[i]) {
 		i++
 	}
@@ -69,12 +73,27 @@ func skipSpace(b []byte, i int) int {
 
 // trimSpace trims ASCII white space only: other bytes may be halves of
 // characters in a charset that is not known yet.
-func trimSpace(b []byte) []byte {
+func trimSpace[T string | []byte](b T) T {
 	b = b[skipSpace(b, 0):]
 	for len(b) > 0 && isSpace(b[len(b)-1]) {
 		b = b[:len(b)-1]
 	}
 	return b
+}
+
+// isPlainWord reports whether b is ASCII without white space or control codes below it.
+func isPlainWord(b []byte) bool {
+	for ; len(b) >= 8; b = b[8:] {
+		if w := word(b); w&highs|below(w, '!') != 0 {
+			return false
+		}
+	}
+	for _, c := range b {
+		if c < '!' || c >= 0x80 {
+			return false
+		}
+	}
+	return true
 }
 
 func appendLower(dst, b []byte) []byte {
@@ -136,11 +155,8 @@ var hexValues = func() (values [256]byte) {
 	return values
 }()
 
-// hexByte reads the two hex digits at the start of b.
-func hexByte(b []byte) (c byte, ok bool) {
-	if len(b) < 2 {
-		return 0, false
-	}
-	high, low := hexValues[b[0]], hexValues[b[1]]
+// hexByte reads two hex digits.
+func hexByte(first, second byte) (c byte, ok bool) {
+	high, low := hexValues[first], hexValues[second]
 	return high<<4 | low, high|low < 16
 }

@@ -3,6 +3,7 @@ package eml
 import (
 	"bytes"
 	"strings"
+	"unicode/utf8"
 )
 
 // contentBound returns a size that the decoded content cannot pass.
@@ -91,8 +92,12 @@ func (p *parser) readText(body *bodyText, n *node, room int) int {
 		p.whole, repairs = n.transfer.decodeAll(p.whole, content, p.chunks)
 		content, n.faults = p.whole, n.faults|repairs
 	}
+	c := p.charsets.lookup([]byte(n.Charset))
+	if c.form == undeclared && n.Role == RoleHTML && !utf8.Valid(content) {
+		c = p.charsets.ofHTML(content)
+	}
 	first := true
-	n.faults |= p.charsets.convert(content, p.charsets.lookup([]byte(n.Charset)), func(text []byte) bool {
+	n.faults |= p.charsets.convert(content, c, func(text []byte) bool {
 		if first {
 			text, first = bytes.TrimPrefix(text, []byte(byteOrderMark)), false
 		}

@@ -113,7 +113,7 @@ func (d *dateReader) readName() {
 	}
 	var buf [4]byte
 	name := appendLower(buf[:0], d.src[start:min(d.pos, start+len(buf))])
-	if d.month == 0 && len(name) >= 3 {
+	if (d.month == 0 || !d.hasYear) && len(name) >= 3 { // the first may have been the weekday "mar"
 		if i := bytes.Index([]byte("jan feb mar apr may jun jul aug sep oct nov dec"), name[:3]); i >= 0 {
 			d.month = i/4 + 1
 			return
@@ -136,26 +136,40 @@ func (d *dateReader) readName() {
 // ambiguous. Any other counts as UTC, as that section asks.
 func zoneHours(name string) (hours int, ok bool) {
 	switch name {
-	case "ut", "utc", "gmt", "z":
-		return 0, true
-	case "edt":
-		return -4, true
-	case "est", "cdt":
-		return -5, true
-	case "cst", "mdt":
-		return -6, true
+	case "hst":
+		return -10, true
+	case "akst":
+		return -9, true
+	case "pst", "akdt":
+		return -8, true
 	case "mst", "pdt":
 		return -7, true
-	case "pst":
-		return -8, true
-	case "cet", "met", "mez", "bst":
+	case "cst", "mdt":
+		return -6, true
+	case "est", "cdt":
+		return -5, true
+	case "edt":
+		return -4, true
+	case "ut", "utc", "gmt", "z":
+		return 0, true
+	case "cet", "met", "mez", "bst", "west":
 		return 1, true
-	case "cest", "mest", "mesz", "eet":
+	case "cest", "mest", "mesz", "eet", "sast":
 		return 2, true
 	case "eest", "msk":
 		return 3, true
+	case "hkt", "sgt", "awst":
+		return 8, true
 	case "jst", "kst":
 		return 9, true
+	case "aest":
+		return 10, true
+	case "aedt":
+		return 11, true
+	case "nzst":
+		return 12, true
+	case "nzdt":
+		return 13, true
 	}
 	return 0, false
 }

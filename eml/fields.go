@@ -3,6 +3,7 @@ package eml
 import (
 	"bytes"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/segmentio/asm/ascii"
@@ -22,7 +23,7 @@ func (m *Message) Header(name string) string {
 // summarize reads the top-level fields that [Scan] gives.
 func (p *parser) summarize(s *Summary) {
 	repairs := &p.nodes[0].faults
-	s.Subject = string(p.charsets.decodeWords(p.single(kindSubject), repairs))
+	s.Subject = p.strings.keep(p.charsets.decodeWords(p.single(kindSubject), repairs))
 	s.MessageID = p.firstID(p.single(kindMessageID), repairs)
 	s.From, s.To, s.Cc, s.Bcc = p.addresses(kindFrom), p.addresses(kindTo), p.addresses(kindCc), p.addresses(kindBcc)
 }
@@ -59,7 +60,9 @@ func (p *parser) single(k kind) (value []byte) {
 }
 
 func (p *parser) addresses(k kind) []Address {
-	r := addressReader{charsets: &p.charsets, repairs: &p.nodes[0].faults, list: []Address{}}
+	r := &p.reader
+	r.charsets, r.strings, r.repairs = &p.charsets, &p.strings, &p.nodes[0].faults
+	r.list, r.words = []Address{}, r.fewWords[:0]
 	found := false
 	for i := range p.top {
 		if f := &p.top[i]; f.kind == k {
@@ -73,24 +76,25 @@ func (p *parser) addresses(k kind) []Address {
 	return r.list
 }
 
-// headers decodes every field. All names and values share one allocation.
+// headers decodes every field.
 func (p *parser) headers(repairs *faults) []Header {
 	block := p.src[p.top[0].start:p.top[len(p.top)-1].end]
-	plain := ascii.Valid(block) && !bytes.Contains(block, []byte("=?"))
-	var all strings.Builder
-	all.Grow(len(block))
-	keep := func(b []byte) string {
-		all.Write(b)
-		return all.String()[all.Len()-len(b):]
-	}
+	// Question marks are rare in headers, unlike the equals sign before them.
+	plain := ascii.Valid(block) && bytes.IndexByte(block, escapeByte) < 0 && !bytes.Contains(block, []byte("?="))
+	p.strings.reserve(len(block))
 	headers := make([]Header, len(p.top))
 	for i := range p.top {
 		f := &p.top[i]
+		if plain && !f.folded {
+			line := p.strings.keep(p.src[f.start:f.end])
+			headers[i] = Header{Name: line[:f.nameEnd-f.start], Value: trimSpace(line[f.value-f.start:])}
+			continue
+		}
 		value := p.unfolded(f)
 		if !plain {
 			value = p.charsets.decodeWords(value, repairs)
 		}
-		headers[i] = Header{Name: keep(p.src[f.start:f.nameEnd]), Value: keep(value)}
+		headers[i] = Header{Name: p.strings.keep(p.src[f.start:f.nameEnd]), Value: p.strings.keep(value)}
 	}
 	return headers
 }
@@ -112,7 +116,7 @@ func (p *parser) allIDs(value []byte, repairs *faults) []string {
 	if bytes.HasPrefix(value, []byte("=?")) { // some programs encode long identifiers
 		value = bytes.Clone(p.charsets.decodeWords(value, repairs))
 	}
-	ids := []string{}
+	ids := make([]string, 0, bytes.Count(value, []byte("<")))
 	for id := range bracketed(value) {
 		ids = append(ids, p.idText(id, repairs))
 	}
@@ -128,17 +132,10 @@ func (p *parser) allIDs(value []byte, repairs *faults) []string {
 
 // idText drops the white space that folding puts in long identifiers.
 func (p *parser) idText(id []byte, repairs *faults) string {
-	var buf [128]byte
-	text := buf[:0]
-	for _, c := range id {
-		if !isSpace(c) {
-			text = append(text, c)
-		}
+	if !isPlainWord(id) {
+		id = p.charsets.appendRaw(nil, slices.DeleteFunc(bytes.Clone(id), isSpace), repairs)
 	}
-	if ascii.Valid(text) {
-		return string(text)
-	}
-	return string(p.charsets.appendRaw(nil, bytes.Clone(text), repairs))
+	return p.strings.keep(id)
 }
 
 // bracketed yields what stands between angle brackets, outside comments.

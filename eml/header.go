@@ -1,7 +1,5 @@
 package eml
 
-import "bytes"
-
 // A field locates one header field in the source.
 type field struct {
 	start, nameEnd int
@@ -9,70 +7,6 @@ type field struct {
 	next           int // after the last line end
 	kind           kind
 	folded         bool
-}
-
-// A kind is a field name that the parser knows.
-type kind uint8
-
-const (
-	kindUnknown kind = iota
-	kindOther        // a standard field that the parser does not interpret
-	kindFrom
-	kindTo
-	kindCc
-	kindBcc
-	kindReplyTo
-	kindSubject
-	kindDate
-	kindMessageID
-	kindInReplyTo
-	kindReferences
-	kindType
-	kindEncoding
-	kindDisposition
-	kindContentID
-)
-
-func kindOf(name []byte) kind {
-	var buf [len("content-transfer-encoding")]byte
-	if len(name) > len(buf) || name[0]|0x20 == 'x' {
-		return kindUnknown
-	}
-	switch string(appendLower(buf[:0], name)) {
-	case "from":
-		return kindFrom
-	case "to":
-		return kindTo
-	case "cc":
-		return kindCc
-	case "bcc":
-		return kindBcc
-	case "reply-to":
-		return kindReplyTo
-	case "subject":
-		return kindSubject
-	case "date":
-		return kindDate
-	case "message-id":
-		return kindMessageID
-	case "in-reply-to":
-		return kindInReplyTo
-	case "references":
-		return kindReferences
-	case "content-type":
-		return kindType
-	case "content-transfer-encoding":
-		return kindEncoding
-	case "content-disposition":
-		return kindDisposition
-	case "content-id":
-		return kindContentID
-	case "sender", "received", "return-path", "delivered-to", "mime-version", "content-description",
-		"dkim-signature", "idempotency-key", "resent-from", "resent-sender", "resent-to", "resent-cc",
-		"resent-bcc", "resent-date", "resent-message-id":
-		return kindOther
-	}
-	return kindUnknown
 }
 
 // fieldName finds the name and colon that begin a field. Blanks may stand
@@ -103,30 +37,6 @@ func (s *source) nextLine(i int) int {
 	return i
 }
 
-// skipEnvelope skips what files put before a message: a BOM, blank lines and
-// an mbox line.
-func (s *source) skipEnvelope(pos int) int {
-	pos = skipSpace(s.src, pos)
-	if bytes.HasPrefix(s.src[pos:], []byte(byteOrderMark)) {
-		pos = skipSpace(s.src, pos+len(byteOrderMark))
-	}
-	if end, ok := s.mboxLine(pos); ok {
-		return skipSpace(s.src, end)
-	}
-	return pos
-}
-
-func (s *source) mboxLine(pos int) (next int, ok bool) {
-	line := bytes.TrimPrefix(s.src[pos:], []byte(">"))
-	if !bytes.HasPrefix(line, []byte("From ")) {
-		return pos, false
-	}
-	if _, _, isField := fieldName(line); isField {
-		return pos, false
-	}
-	return s.nextLine(lineEnd(s.src, pos)), true
-}
-
 // readHeader reads the fields from pos on into p.fields, and returns where the
 // content begins.
 func (p *parser) readHeader(pos int, repairs *faults) (body int, err *LimitError) {
@@ -146,7 +56,7 @@ func (p *parser) readHeader(pos int, repairs *faults) (body int, err *LimitError
 		end := lineEnd(window, pos)
 		nameEnd, value, isField := 0, 0, false
 		if !isBlank(first) {
-			nameEnd, value, isField = fieldName(src[pos:min(len(src), end+p.meters.field.Maximum)])
+			nameEnd, value, isField = fieldName(src[pos : end+min(len(src)-end, p.meters.field.Maximum)])
 		}
 		switch {
 		case isField:
@@ -200,13 +110,16 @@ func (p *parser) breaksOff(pos int) bool {
 	return false
 }
 
+// maxStrayLines bounds the lines that one message can make the parser read twice.
+const maxStrayLines = 10_000
+
 // nextKnownField returns the start of the next line that is surely a field,
 // or -1 if the header would end first. It tells a fold that lost its indent
 // from a body that lacks its blank line, so that one bad line cannot hide the
 // Bcc or Content-Type below it.
 func (p *parser) nextKnownField(pos int) int {
 	window := p.src[:pos+min(len(p.src)-pos, p.meters.block.Maximum)]
-	for pos < len(window) {
+	for ; pos < len(window) && p.strayLines < maxStrayLines; p.strayLines++ {
 		end := lineEnd(window, pos)
 		if end == pos || window[pos] == '-' && p.atDelimiter(pos) {
 			break
@@ -219,35 +132,6 @@ func (p *parser) nextKnownField(pos int) int {
 		pos = p.nextLine(end)
 	}
 	return -1
-}
-
-// readTopHeader finds the message in the input and reads its header into p.fields.
-func (p *parser) readTopHeader(repairs *faults) (start, body int, err error) {
-	if err := p.meters.input.reach(len(p.src), p.meters.input.Maximum); err != nil {
-		return 0, 0, p.locate(err, -1, 1)
-	}
-	start = p.skipEnvelope(0)
-	if cause, ok := wrapper(p.src[start:]); ok {
-		return 0, 0, &InvalidError{cause}
-	}
-	if _, _, ok := fieldName(p.src[start:]); !ok {
-		// Some programs save a title above the header.
-		known := p.nextKnownField(start)
-		if known < 0 || bytes.IndexByte(p.src[start:known], 0) >= 0 {
-			return 0, 0, &InvalidError{headerless(p.src[start:])}
-		}
-		start, *repairs = known, malformedHeader
-	}
-	body, tooLarge := p.readHeader(start, repairs)
-	if tooLarge != nil {
-		return 0, 0, p.locate(tooLarge, -1, 1)
-	}
-	for _, f := range p.fields {
-		if f.kind != kindUnknown {
-			return start, body, nil
-		}
-	}
-	return 0, 0, &InvalidError{CauseNoHeader}
 }
 
 // appendUnfolded appends b without its line ends (RFC 5322 §2.2.3). A line

@@ -9,7 +9,7 @@ import (
 )
 
 // MarshalJSON returns what [Message.AppendJSON] appends.
-func (m *Message) MarshalJSON() ([]byte, error) { return m.AppendJSON(nil), nil }
+func (m Message) MarshalJSON() ([]byte, error) { return m.AppendJSON(nil), nil }
 
 // AppendJSON appends the message as a JSON object, hashing its attachments.
 // It is several times quicker than going through encoding/json, and does not
@@ -106,12 +106,19 @@ func appendString(dst []byte, s string) []byte {
 	for len(s) > 0 {
 		size := min(len(s), piece)
 		if room := longestEscape*size + 8; cap(dst)-len(dst) < room {
-			dst = slices.Grow(dst, max(room, len(dst), len(s)))
+			dst = slices.Grow(dst, escapedSize(s)+room+longestEscape*piece)
 		}
 		dst = dst[:len(dst)+escape(dst[len(dst):cap(dst)], s[:size])]
 		s = s[size:]
 	}
 	return append(dst, '"')
+}
+
+func escapedSize(s string) (size int) {
+	for i := range len(s) {
+		size += int(jsonEscapes[s[i]] >> 56)
+	}
+	return size
 }
 
 func escape(out []byte, s string) (n int) {

@@ -77,20 +77,22 @@ func (x *lexer) next() lexeme {
 // skipAtom takes at least one byte. Senders leave commas and brackets
 // unescaped in encoded words, so these are taken whole.
 func (x *lexer) skipAtom() (class byte) {
-	if w, ok, _ := readWord(x.ahead()); ok && bytes.IndexByte(w.text, ' ') < 0 {
+	if w, ok, _ := readWord(x.ahead(x.pos)); ok && bytes.IndexByte(w.text, ' ') < 0 {
 		if x.pos += w.size; x.pos == len(x.src) || endsAtom[x.src[x.pos]] {
 			return lexEncoded
 		}
 	}
-	for x.pos++; x.pos < len(x.src) && !endsAtom[x.src[x.pos]]; x.pos++ {
-		if x.src[x.pos] == '[' && x.src[x.pos-1] == '@' {
-			x.pos += max(0, bytes.IndexByte(x.ahead(), ']'))
+	src, i := x.src, x.pos+1
+	for ; i < len(src) && !endsAtom[src[i]]; i++ {
+		if src[i] == '[' && src[i-1] == '@' {
+			i += max(0, bytes.IndexByte(x.ahead(i), ']'))
 		}
 	}
+	x.pos = i
 	return lexAtom
 }
 
-func (x *lexer) ahead() []byte { return x.src[x.pos:min(len(x.src), x.pos+maxLookahead)] }
+func (x *lexer) ahead(i int) []byte { return x.src[i:min(len(x.src), i+maxLookahead)] }
 
 func (l lexeme) hasAt() bool { return l.class == lexAtom && bytes.IndexByte(l.text, '@') >= 0 }
 
@@ -104,9 +106,11 @@ func (l lexeme) continues(before lexeme) bool {
 
 // appendPlain appends the text without its backslash escapes.
 func (l lexeme) appendPlain(dst []byte) []byte {
-	escapes := l.class == lexQuoted || l.class == lexComment
+	if l.class != lexQuoted && l.class != lexComment {
+		return append(dst, l.text...)
+	}
 	for i := 0; i < len(l.text); i++ {
-		if escapes && l.text[i] == '\\' && i+1 < len(l.text) {
+		if l.text[i] == '\\' && i+1 < len(l.text) {
 			i++
 		}
 		dst = append(dst, l.text[i])

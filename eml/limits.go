@@ -1,9 +1,6 @@
 package eml
 
-import (
-	"cmp"
-	"fmt"
-)
+import "fmt"
 
 // A Limit is the public name of one of the eight bounds on a message.
 type Limit string
@@ -23,8 +20,8 @@ const (
 // MaxBytes is the default limit on the size of a message.
 const MaxBytes = 10 << 20
 
-// Limits bounds a message. One that is exactly at a limit is accepted. A zero
-// field takes the default given beside it.
+// Limits bounds a message. One that is exactly at a limit is accepted. A field
+// that is not positive takes the default given beside it.
 type Limits struct {
 	BodyBytes        int // 10 MiB: the whole input
 	HeaderBlockBytes int // 256 KiB: each header, with its line ends, without the blank line
@@ -85,7 +82,10 @@ type meters struct {
 
 func (l Limits) meters() meters {
 	meter := func(name Limit, set, standard int) Usage {
-		return Usage{Limit: name, Maximum: cmp.Or(set, standard)}
+		if set <= 0 {
+			set = standard
+		}
+		return Usage{Limit: name, Maximum: set}
 	}
 	return meters{
 		input:       meter(BodyBytes, l.BodyBytes, MaxBytes),

@@ -45,8 +45,7 @@ func (p *parser) readMIMEFields(n *node, at *place) (boundary []byte) {
 	}
 	if ofType.charset.present() {
 		label, _ := ofType.charset.bytes()
-		label, _ = token(bytes.TrimLeft(label, `"' `), 0)
-		n.Charset = lowerLabel(bytes.TrimRight(label, "'"))
+		n.Charset = lowerLabel(charsetLabel(label))
 		if !at.enclosed {
 			p.charsets.suggest(n.Charset)
 		}
@@ -56,6 +55,12 @@ func (p *parser) readMIMEFields(n *node, at *place) (boundary []byte) {
 	}
 	boundary, _ = ofType.boundary.bytes()
 	return bytes.TrimRight(boundary, " \t")
+}
+
+// charsetLabel returns the label that value begins with, less stray quotes.
+func charsetLabel(value []byte) []byte {
+	label, _ := token(bytes.TrimLeft(value, `"' `), 0)
+	return bytes.TrimRight(label, "'")
 }
 
 // readMediaType returns what follows the type. One that cannot be read leaves
@@ -94,13 +99,13 @@ func (n *node) readDisposition(value []byte) (rest []byte) {
 func (n *node) readEncoding(value []byte) {
 	name, _ := token(bytes.TrimPrefix(value[skipFiller(value, 0):], []byte(`"`)), 0)
 	switch n.Encoding = lowerLabel(name); n.Encoding {
-	case "base64":
+	case "base64", "base-64":
 		n.transfer = base64Encoded
-	case "quoted-printable":
+	case "quoted-printable", "quoted_printable", "quoted": // the last was written with a space
 		n.transfer = quotedPrintable
 	case "x-uuencode", "uuencode", "x-uue", "uue":
 		n.transfer = uuencoded
-	case "", "7bit", "8bit", "binary":
+	case "", "7bit", "8bit", "binary", "7-bit", "8-bit":
 	default:
 		n.faults |= unknownEncoding
 	}

@@ -95,7 +95,7 @@ func (s *section) readValue(b []byte, i int, spaces bool) (end int, sound bool) 
 			case b[end] == '\\' && end+2 < len(b):
 				end++
 			case b[end] != '"':
-			case end+1 == len(b) || !spaces || isSpace(b[end+1]) || b[end+1] == ';' || b[end+1] == '(':
+			case !spaces || endsValue(b, end+1) || b[skipSpace(b, end+1)] == '(':
 				s.text = b[i+1 : end]
 				return end + 1, sound
 			default:
@@ -109,7 +109,7 @@ func (s *section) readValue(b []byte, i int, spaces bool) (end int, sound bool) 
 	for end = i; end < len(b) && b[end] != ';'; end++ {
 		if isSpace(b[end]) {
 			next := skipSpace(b, end)
-			if !spaces || next == len(b) || b[next] == ';' {
+			if !spaces || endsValue(b, next) {
 				break
 			}
 			sound, end = false, next-1
@@ -119,9 +119,24 @@ func (s *section) readValue(b []byte, i int, spaces bool) (end int, sound bool) 
 	return end, sound
 }
 
+// endsValue reports whether a file name is over at b[i]: the field ends, or the
+// next parameter begins, with or without its semicolon.
+func endsValue(b []byte, i int) bool {
+	if i = skipSpace(b, i); i == len(b) || b[i] == ';' {
+		return true
+	}
+	key, end := token(b, i)
+	if end == len(b) || b[end] != '=' {
+		return false
+	}
+	key, _, _ = bytes.Cut(key, []byte("*"))
+	return slices.ContainsFunc([]string{"name", "filename", "size", "charset", "creation-date", "modification-date"},
+		func(known string) bool { return is(key, known) })
+}
+
 // add keeps the first plain value and every section that fits.
 func (v *parameter) add(s section, extended bool) (repairs faults) {
-	if !extended && v.plain.text != nil {
+	if !extended && len(v.plain.text) > 0 {
 		return duplicateParameter
 	}
 	room := maxParameter
@@ -160,10 +175,10 @@ func (v *parameter) bytes() (value, charset []byte) {
 			value = append(value, text...)
 			continue
 		}
-		if i == 0 {
-			if pieces := bytes.SplitN(text, []byte("'"), 3); len(pieces) == 3 {
-				charset, text = pieces[0], pieces[2]
-			}
+		// Some programs repeat the charset in every section.
+		label, rest, _ := bytes.Cut(text, []byte("'"))
+		if _, rest, ok := bytes.Cut(rest, []byte("'")); ok && (i == 0 || len(label) > 0 && bytes.Equal(label, charset)) {
+			charset, text = label, rest
 		}
 		value = appendUnescaped(value, text, '%', ' ')
 	}
@@ -200,7 +215,7 @@ func (p *parser) parameterText(v *parameter, repairs *faults) string {
 	if len(label) > 0 {
 		value = p.charsets.appendText(nil, value, p.charsets.lookup(label), repairs)
 	}
-	return string(trimSpace(p.charsets.decodeWords(value, repairs)))
+	return p.strings.keep(trimSpace(p.charsets.decodeWords(value, repairs)))
 }
 
 // number reads decimal digits. Nine are more than any caller accepts.

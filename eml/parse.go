@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"golang.org/x/text/encoding/charmap"
 )
 
 // Parse reads a message within the default [Limits]. Its error is a
@@ -55,7 +57,11 @@ type parser struct {
 	source
 	meters   meters
 	charsets charsets
-	unpacked int // bytes decoded so far to look inside enclosed messages
+	strings  arena
+	reader   addressReader
+
+	unpacked   int // bytes decoded so far to look inside enclosed messages
+	strayLines int // lines looked at so far to find where a broken header goes on
 
 	nodes  []node
 	top    []field // the root's header
@@ -76,18 +82,23 @@ func newSource(src []byte) source {
 	return source{src: src, crOnly: bytes.IndexByte(src, '\n') < 0}
 }
 
-var parsers = sync.Pool{New: func() any { return &parser{chunks: new(chunks)} }}
+var parsers = sync.Pool{New: func() any {
+	buf := new(chunks)
+	return &parser{chunks: buf, charsets: charsets{buf: buf, tables: map[*charmap.Charmap]*byteTable{}}}
+}}
 
 func newParser(raw []byte, l Limits) *parser {
 	p := parsers.Get().(*parser)
-	p.source, p.meters, p.charsets.buf = newSource(raw), l.meters(), p.chunks
+	p.source, p.meters = newSource(raw), l.meters()
 	return p
 }
 
-// release returns p to the pool with no reference to the input.
+// release returns p to the pool with no reference to the input or the result.
 func (p *parser) release() {
 	clear(p.nodes)
-	*p = parser{nodes: p.nodes[:0], top: p.top[:0], fields: p.fields[:0], value: p.value, whole: p.whole, chunks: p.chunks}
+	p.nodes, p.top, p.unpacked, p.strayLines = p.nodes[:0], p.top[:0], 0, 0
+	p.source, p.strings, p.reader = source{}, arena{}, addressReader{buf: p.reader.buf}
+	p.charsets.byLabel, p.charsets.hint = nil, ""
 	parsers.Put(p)
 }
 
@@ -95,7 +106,7 @@ func (p *parser) release() {
 func (p *parser) tree() ([]Part, []Defect) {
 	parts, defects := make([]Part, len(p.nodes)), []Defect{}
 	var paths strings.Builder
-	paths.Grow(8 * len(parts))
+	paths.Grow(8 * (len(parts) - 1))
 	for i := range p.nodes {
 		n, start := &p.nodes[i], paths.Len()
 		if i > 0 {

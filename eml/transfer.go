@@ -85,10 +85,12 @@ func (d *decoder) stepQuotedPrintable(dst []byte) (n int) {
 				break
 			}
 		}
-		if c, ok := hexByte(src[i+1:]); ok {
-			dst[n] = c
-			n, i = n+1, i+3
-			continue
+		if i+2 < len(src) {
+			if c, ok := hexByte(src[i+1], src[i+2]); ok {
+				dst[n] = c
+				n, i = n+1, i+3
+				continue
+			}
 		}
 		end := i + 1
 		for end < len(src) && isBlank(src[end]) {

@@ -3,8 +3,8 @@ package eml
 import (
 	"bytes"
 	"slices"
-
-	"github.com/segmentio/asm/utf8"
+	"strings"
+	"unicode/utf8"
 )
 
 // An encodedWord is =?label?encoding?text?= (RFC 2047 §2).
@@ -36,13 +36,15 @@ func readWord(b []byte) (w encodedWord, ok, endless bool) {
 // Adjacent words in one charset are converted together, because senders split
 // characters between them.
 func (cs *charsets) decodeWords(b []byte, repairs *faults) []byte {
-	if !bytes.Contains(b, []byte("=?")) && utf8.Valid(b) {
+	if !bytes.Contains(b, []byte("=?")) && isRawUTF8(b) {
 		return b
 	}
 	out := cs.text[:0]
 	var label []byte // of the words in cs.word
 	var current charset
+	var carried base64State
 	flush := func() {
+		carried = base64State{}
 		if len(cs.word) > 0 {
 			out, cs.word = cs.appendText(out, cs.word, current, repairs), cs.word[:0]
 		}
@@ -67,7 +69,7 @@ func (cs *charsets) decodeWords(b []byte, repairs *faults) []byte {
 			flush()
 			label, current = w.label, cs.lookup(w.label)
 		}
-		cs.word = w.appendBytes(cs.word, repairs)
+		cs.word = w.appendBytes(cs.word, &carried, repairs)
 		done = i + w.size
 		i = done - 1
 	}
@@ -79,26 +81,54 @@ func (cs *charsets) decodeWords(b []byte, repairs *faults) []byte {
 	return cs.text
 }
 
-func (w *encodedWord) appendBytes(dst []byte, repairs *faults) []byte {
+// appendBytes undoes the word's encoding. Bits are carried from one word to the
+// next if the sender cut the base64 instead of the text.
+func (w *encodedWord) appendBytes(dst []byte, carried *base64State, repairs *faults) []byte {
+	d := decoder{src: w.text, base64: *carried}
+	*carried = base64State{}
 	if !w.base64 {
 		return appendUnescaped(dst, w.text, '=', '_')
 	}
 	dst = slices.Grow(dst, len(w.text))
-	d := decoder{src: w.text}
 	n := d.stepRoughBase64(dst[len(dst):cap(dst)], len(w.text))
-	*repairs |= d.faults
+	if *repairs |= d.faults; d.base64.cutShort() {
+		*carried = d.base64
+	}
 	return dst[:len(dst)+n]
+}
+
+// isRawUTF8 reports whether header bytes need no conversion. ISO-2022-JP would
+// pass for UTF-8, but for its escapes.
+func isRawUTF8(b []byte) bool { return utf8.Valid(b) && !hasKanjiEscape(b) }
+
+func hasKanjiEscape(b []byte) bool {
+	i := bytes.IndexByte(b, escapeByte)
+	return i >= 0 && bytes.HasPrefix(b[i+1:], []byte("$B"))
+}
+
+// appendRaw appends header bytes that stand outside encoded words. They should
+// be UTF-8 (RFC 6532 §3.2); older programs use the charset of the body.
+func (cs *charsets) appendRaw(dst, src []byte, repairs *faults) []byte {
+	if isRawUTF8(src) {
+		return append(dst, src...)
+	}
+	*repairs |= invalidText
+	var c charset
+	if !strings.HasPrefix(cs.hint, "utf") && !hasKanjiEscape(src) {
+		c = cs.lookup([]byte(cs.hint))
+	}
+	return cs.appendText(dst, src, c, repairs)
 }
 
 // appendUnescaped undoes hex escapes, and turns the byte space into a space.
 func appendUnescaped(dst, text []byte, escape, space byte) []byte {
 	for i := 0; i < len(text); i++ {
 		c := text[i]
-		switch c {
-		case space:
+		switch {
+		case c == space:
 			c = ' '
-		case escape:
-			if value, ok := hexByte(text[i+1:]); ok {
+		case c == escape && i+2 < len(text):
+			if value, ok := hexByte(text[i+1], text[i+2]); ok {
 				c, i = value, i+2
 			}
 		}
