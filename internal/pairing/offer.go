@@ -24,7 +24,7 @@ type Invitation struct {
 }
 
 // Offer draws a code, gives it to show, and waits for a device to join with it.
-func Offer(ctx context.Context, client *http.Client, app relayclient.App, show func(Invitation) error, k Keeper) (err error) {
+func Offer(ctx context.Context, client *http.Client, app relayclient.App, show func(Invitation), k Keeper) (err error) {
 	appID, err := uuid.Parse(app.ID)
 	if err != nil {
 		return err
@@ -57,9 +57,7 @@ func Offer(ctx context.Context, client *http.Client, app relayclient.App, show f
 	if err := r.send(waiting, 1, o.offer); err != nil {
 		return whenGone(err, ErrExpired)
 	}
-	if err := show(Invitation{code.String(), relay}); err != nil {
-		return err
-	}
+	show(Invitation{code.String(), relay})
 	answer, err := r.receive(waiting, 1)
 	if err != nil {
 		return whenGone(err, ErrExpired)

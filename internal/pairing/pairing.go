@@ -53,8 +53,8 @@ type Credentials struct {
 // A Keeper stores the link that a handshake makes.
 type Keeper interface {
 	Save(context.Context, Credentials) error
-	// Discard undoes a Save that succeeded.
-	Discard() error
+	// Discard undoes a Save that succeeded, even if its context has ended.
+	Discard(context.Context) error
 }
 
 // keep saves c for good only if confirm, which tells the other side, succeeds.
@@ -63,7 +63,7 @@ func keep(ctx context.Context, k Keeper, c Credentials, confirm func() error) er
 		return err
 	}
 	if err := confirm(); err != nil {
-		return errors.Join(whenGone(err, ErrAbandoned), k.Discard())
+		return errors.Join(whenGone(err, ErrAbandoned), k.Discard(ctx))
 	}
 	return nil
 }

@@ -16,6 +16,9 @@ var (
 	// ErrMalformed reports an answer that the protocol does not allow.
 	ErrMalformed = wire.ErrMalformedBody
 
+	// ErrUnreachable wraps the cause of a request that got no answer.
+	ErrUnreachable = errors.New("cannot reach the relay")
+
 	// ErrStalled reports a relay that stopped answering.
 	ErrStalled = errors.New("the relay did not answer in time")
 )
@@ -99,5 +102,5 @@ func unreachable(err error) error {
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		err = failure.Err
 	}
-	return fmt.Errorf("cannot reach the relay: %w", err)
+	return fmt.Errorf("%w: %w", ErrUnreachable, err)
 }
