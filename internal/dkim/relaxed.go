@@ -8,11 +8,10 @@ import (
 
 // splitFields returns each field of a header, with its folds.
 func splitFields(header []byte) (fields [][]byte) {
+	start, end := 0, 0
 	for line := range bytes.Lines(header) {
-		if n := len(fields); n > 0 && isBlank(line[0]) {
-			fields[n-1] = fields[n-1][:len(fields[n-1])+len(line)]
-		} else {
-			fields = append(fields, line)
+		if end += len(line); end == len(header) || !isBlank(header[end]) {
+			fields, start = append(fields, header[start:end]), end
 		}
 	}
 	return fields
