@@ -29,7 +29,9 @@ const (
 
 type postgres struct {
 	readers *pgxpool.Pool
-	writers *pgxpool.Pool // apart, so that no crowd of readers delays a commit
+	writers *pgxpool.Pool   // apart, so that no crowd of readers delays a commit
+	breaker *breaker        // of both pools' connections
+	direct  *pgx.ConnConfig // past the breaker, for the connection that listens
 	hub     *hub
 	log     *slog.Logger
 
@@ -45,7 +47,7 @@ type postgres struct {
 func openPostgres(ctx context.Context, options Options, migrations fs.FS, hub *hub) (*postgres, error) {
 	config, err := pgxpool.ParseConfig(options.URL)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the database's URL: %w; in a password, write / as %%2F and %% as %%25", err)
 	}
 	conn := config.ConnConfig
 	if conn.ConnectTimeout == 0 {
@@ -59,18 +61,23 @@ func openPostgres(ctx context.Context, options Options, migrations fs.FS, hub *h
 	}
 	config.PingTimeout = connectTimeout
 
-	p := &postgres{hub: hub, log: options.Log, stopListening: func() {}}
+	p := &postgres{breaker: newBreaker(conn.DialFunc), direct: conn.Copy(), hub: hub, log: options.Log, stopListening: func() {}}
+	conn.DialFunc = p.breaker.dial
 	if p.readers, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		return nil, err
 	}
 	config = config.Copy()
 	config.MaxConns, config.MinConns, config.MinIdleConns = postgresWriters, 0, 0
+	config.ConnConfig.OnNotice = noteUnreplicated
 	if p.writers, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		p.readers.Close()
 		return nil, err
 	}
-	if err = p.migrate(ctx, migrations); err == nil {
+	if err = p.inspect(ctx); err == nil {
 		err = p.startListening(ctx)
+	}
+	if err == nil {
+		err = p.migrate(ctx, migrations)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open PostgreSQL at %s: %w", conn.Host, err), p.close())
@@ -78,17 +85,20 @@ func openPostgres(ctx context.Context, options Options, migrations fs.FS, hub *h
 	return p, nil
 }
 
+// inspect names the channel, and refuses a database that cannot serve. It
+// prepares no statement, which the wrong kind of pooler would trip over first.
+func (p *postgres) inspect(ctx context.Context) error {
+	var encoding string
+	err := p.readers.QueryRow(ctx, `SELECT 'postern_' || md5(coalesce(current_schema(), '')), current_setting('server_encoding')`,
+		pgx.QueryExecModeExec).Scan(&p.channel, &encoding)
+	if err == nil && encoding != "UTF8" {
+		err = fmt.Errorf("the database's encoding is %s; create one with ENCODING 'UTF8'", encoding)
+	}
+	return err
+}
+
 func (p *postgres) migrate(ctx context.Context, migrations fs.FS) error {
 	return pgx.BeginFunc(ctx, p.readers, func(tx pgx.Tx) error {
-		var encoding string
-		err := tx.QueryRow(ctx, `SELECT 'postern_' || md5(coalesce(current_schema(), '')), current_setting('server_encoding')`).
-			Scan(&p.channel, &encoding)
-		if err != nil {
-			return err
-		}
-		if encoding != "UTF8" {
-			return fmt.Errorf("the database's encoding is %s; create one with ENCODING 'UTF8'", encoding)
-		}
 		if _, err := tx.Exec(ctx, takeLocks, p.lockNumbers([]Lock{Row("migrations", "")})); err != nil {
 			return err
 		}
@@ -103,6 +113,8 @@ func (p *postgres) migrate(ctx context.Context, migrations fs.FS) error {
 func (p *postgres) close() error {
 	p.stopListening()
 	p.listening.Wait()
+	// The pools would wait long for a silent server to see their connections off.
+	defer time.AfterFunc(time.Second, func() { p.breaker.trip(errClosed) }).Stop()
 	p.writers.Close()
 	p.readers.Close()
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/fnv"
 	"iter"
 	"maps"
@@ -20,9 +21,15 @@ const (
 	begin = `BEGIN ISOLATION LEVEL READ COMMITTED`
 
 	// A frozen node must not keep its locks, and a yes must mean "on disk".
+	//
+	// It must also mean "on the synchronous standby", if there is one. A commit
+	// whose wait for it was cancelled can be read all the same, so a transaction
+	// that only finds "already stored" has to wait too. It does if it logs anything.
 	guardTransaction = `SELECT set_config('idle_in_transaction_session_timeout', '5s', true),
 		set_config('lock_timeout', '8s', true),
-		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
+		set_config('client_min_messages', 'warning', true),
+		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END,
+		CASE WHEN current_setting('synchronous_standby_names') <> '' THEN pg_logical_emit_message(true, 'postern', '') END`
 
 	takeLocks = `SELECT count(pg_advisory_xact_lock(n)) FROM unnest($1::bigint[]) AS n`
 	readClock = `SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint`
@@ -55,6 +62,9 @@ func (p *postgres) commit(b *batch) error {
 		}
 		s.queued.Queue("COMMIT")
 		s.send()
+		if warning, ok := conn.Conn().PgConn().CustomData()[unreplicated]; ok {
+			b.fail(fmt.Errorf("%w: %s", ErrUnavailable, warning))
+		}
 	}
 	if _, rejected := errors.AsType[rejection](b.failure); rejected {
 		_, _ = conn.Exec(ctx, "ROLLBACK") // else Release closes the connection, to the same effect
@@ -62,6 +72,16 @@ func (p *postgres) commit(b *batch) error {
 		p.writers.Reset() // the other connection has most likely gone the same way
 	}
 	return b.failure
+}
+
+// unreplicated marks a connection whose COMMIT succeeded without the standby's
+// answer. PostgreSQL reports that with no more than a warning.
+const unreplicated = "unreplicated"
+
+func noteUnreplicated(conn *pgconn.PgConn, notice *pgconn.Notice) {
+	if notice.Routine == "SyncRepWaitForLSN" { // its code is the general one, and its text is translated
+		conn.CustomData()[unreplicated] = notice.Message
+	}
 }
 
 // open begins the transaction and takes all of its locks, in order, so that

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 	chunkSize = 7900
 
 	// quietLimit is how long silence is trusted before the connection is tried.
-	quietLimit = 5 * time.Second
+	quietLimit = 2 * time.Second
 )
 
 // encodeNotices returns chunks of text, each led by the number that follow it.
@@ -69,33 +70,62 @@ func (p *postgres) startListening(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := p.tryNotifying(ctx, conn); err != nil {
+		return errors.Join(err, conn.Close(ctx))
+	}
 	ctx, p.stopListening = context.WithCancel(context.WithoutCancel(ctx))
 	p.listening.Go(func() {
-		for {
+		for conn != nil {
 			err := p.receive(ctx, conn)
 			_ = conn.Close(ctx) // broken already, or no longer wanted
-			if ctx.Err() != nil {
-				return
-			}
-			p.log.Warn("lost the connection to PostgreSQL", "error", err)
-			p.readers.Reset()
-			p.writers.Reset()
-			pauses := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: time.Second}
-			conn, err = backoff.Retry(ctx, func() (*pgx.Conn, error) { return p.listen(ctx) }, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
-			if err != nil {
-				return
-			}
-			p.log.Info("connected to PostgreSQL again")
-			p.hub.reportGap()
+			conn = p.reconnect(ctx, err)
 		}
 	})
 	return nil
 }
 
+// tryNotifying finds out a pooler that accepts LISTEN and passes nothing on.
+func (p *postgres) tryNotifying(ctx context.Context, listener *pgx.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	if _, err := p.readers.Exec(ctx, "NOTIFY "+p.channel+", '0 '"); err != nil { // one chunk, with no notices
+		return err
+	}
+	_, err := listener.WaitForNotification(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errors.New("notifications do not arrive; connect directly, or through a pooler with pool_mode = session")
+	}
+	return err
+}
+
+// reconnect replaces a lost connection. It returns nil if ctx ends first.
+func (p *postgres) reconnect(ctx context.Context, cause error) *pgx.Conn {
+	if ctx.Err() != nil {
+		return nil
+	}
+	p.log.Warn("lost the connection to PostgreSQL", "error", cause)
+	if pgconn.Timeout(cause) {
+		p.breaker.trip(cause)
+	}
+	p.readers.Reset()
+	p.writers.Reset()
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: time.Second}
+	conn, err := backoff.Retry(ctx, func() (*pgx.Conn, error) { return p.listen(ctx) },
+		backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0),
+		backoff.WithNotify(func(err error, _ time.Duration) { p.breaker.trip(err) }))
+	if err != nil {
+		return nil
+	}
+	p.breaker.reset()
+	p.log.Info("connected to PostgreSQL again")
+	p.hub.reportGap()
+	return conn
+}
+
 func (p *postgres) listen(ctx context.Context) (*pgx.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	conn, err := pgx.ConnectConfig(ctx, p.readers.Config().ConnConfig)
+	conn, err := pgx.ConnectConfig(ctx, p.direct)
 	if err != nil {
 		return nil, err
 	}
