@@ -1,7 +1,8 @@
 # From the root of the repository:
 #
 #   docker build -f packaging/Dockerfile -t postern .
-#   docker run -v postern:/data -p 127.0.0.1:8080:8080 -p 127.0.0.1:8081:8081 postern
+#   docker run -v postern:/data -p 127.0.0.1:8080:8080 -p 127.0.0.1:8081:8081 postern \
+#     serve --listen :8080 --admin-listen :8081 --allow-plaintext
 #
 # This file has not been tried with a container engine.
 FROM golang:1.26 AS build
@@ -22,7 +23,6 @@ ENV POSTERN_DATA=/data
 VOLUME /data
 EXPOSE 8080 8081
 ENTRYPOINT ["/usr/bin/postern"]
-# A published port reaches the container off loopback, where postern wants tls,
-# trusted_proxies or allow_plaintext in /data/postern.toml. The first run writes
-# that file and stops with a message saying so.
+# A published port reaches the container off loopback, so this needs tls or
+# trusted_proxies in the settings. Allow plaintext only for ports published on loopback.
 CMD ["serve", "--listen", ":8080", "--admin-listen", ":8081"]

@@ -52,6 +52,7 @@ between paired devices, and e-mail from programs.`,
 
 	addGroup(root, "Run a server:", []*cobra.Command{
 		newServeCommand(p),
+		newCheckCommand(p),
 		newKeyCommand(p),
 		newBackupCommand(p),
 		newRestoreCommand(p),

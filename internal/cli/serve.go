@@ -5,17 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/postern-relay/postern/internal/config"
-	"github.com/postern-relay/postern/internal/disk"
 	"github.com/postern-relay/postern/internal/server"
 	"github.com/postern-relay/postern/internal/store"
 )
@@ -36,12 +34,32 @@ lets requests finish, and ends the server within ten seconds.`,
 	flags := addServerFlags(p, cmd)
 	listen := cmd.Flags().String("listen", "", "the `ADDR` of both APIs (default as in the settings, else 127.0.0.1:8080)")
 	admin := cmd.Flags().String("admin-listen", "", "the `ADDR` of the console and metrics (default as in the settings, else 127.0.0.1:8081)")
+	plaintext := cmd.Flags().Bool("allow-plaintext", false, "listen off loopback without TLS, as inside a container")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		source := flags.source()
-		source.Listen, source.AdminListen = *listen, *admin
-		return serve(cmd.Context(), p, source)
+		source.Listen, source.AdminListen, source.AllowPlaintext = *listen, *admin, *plaintext
+		done := make(chan error, 1)
+		go func() { done <- serve(cmd.Context(), p, source) }()
+		return awaitEnd(cmd.Context(), done)
 	}
 	return cmd
+}
+
+// stopLimit keeps the promise of ten seconds when a disk or a database hangs.
+const stopLimit = 9800 * time.Millisecond
+
+func awaitEnd(ctx context.Context, done <-chan error) error {
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(stopLimit):
+		return errors.New("the store did not close in time; all that was acknowledged is kept")
+	}
 }
 
 func serve(ctx context.Context, p *Process, source config.Source) (err error) {
@@ -68,10 +86,13 @@ func serve(ctx context.Context, p *Process, source config.Source) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, st.Close()) }()
+	if err := saveFirstKey(ctx, settings, st); err != nil {
+		return fmt.Errorf("making the first API key: %w", err)
+	}
 
 	srv, err := server.New(settings, st, log)
 	if e, ok := errors.AsType[*server.ListenError](err); ok {
-		return withHint(err, "choose another address with %s in %s", e.Setting, settings.File)
+		return withHint(err, "%s", listenHint(e, settings))
 	} else if err != nil {
 		return err
 	}
@@ -89,26 +110,15 @@ func serve(ctx context.Context, p *Process, source config.Source) (err error) {
 	}
 }
 
-// claimDataDir makes the data directory this process's own, and gives a new
-// one its settings file.
-func claimDataDir(source config.Source, settings []byte) (io.Closer, error) {
-	fsys := disk.OS{}
-	if err := disk.MkdirAll(fsys, source.Data); err != nil {
-		return nil, withHint(err, "name a directory that this user can write with --data")
+func listenHint(e *server.ListenError, settings *config.Settings) string {
+	hint := fmt.Sprintf("choose another address with %s in %s", e.Setting, settings.File)
+	if flag, ok := map[string]string{"listen": "--listen", "admin_listen": "--admin-listen"}[e.Setting]; ok {
+		hint += ", or with " + flag
 	}
-	lock, err := fsys.TryLock(filepath.Join(source.Data, "serve.lock"), disk.Exclusive)
-	if errors.Is(err, disk.ErrLocked) {
-		return nil, withHint(fmt.Errorf("another server is running in %s", source.Data),
-			"stop it, or give this one a directory of its own with --data")
-	} else if err != nil {
-		return nil, err
+	if errors.Is(e, os.ErrPermission) {
+		hint += "; a port below 1024 needs root or CAP_NET_BIND_SERVICE"
 	}
-	if _, err := os.Lstat(source.Path()); source.File == "" && errors.Is(err, fs.ErrNotExist) && settings != nil {
-		if err := disk.WriteFile(fsys, source.Path(), settings); err != nil {
-			return nil, errors.Join(err, lock.Close())
-		}
-	}
-	return lock, nil
+	return hint
 }
 
 func newLogger(w io.Writer, settings *config.Settings) *slog.Logger {

@@ -58,10 +58,14 @@ func (f *serverFlags) open(ctx context.Context) (*config.Settings, *store.Store,
 	if _, err := os.Stat(settings.Data); errors.Is(err, fs.ErrNotExist) && settings.File == "" && settings.Database == "" {
 		return nil, nil, errNoServer(settings.Data)
 	}
+	st, err := openAsGuest(ctx, settings)
+	return settings, st, err
+}
+
+func openAsGuest(ctx context.Context, settings *config.Settings) (*store.Store, error) {
 	options := storeOptions(settings)
 	options.Guest = true
-	st, err := store.Open(ctx, options)
-	return settings, st, err
+	return store.Open(ctx, options)
 }
 
 func errNoServer(data string) error {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"text/tabwriter"
@@ -54,8 +53,6 @@ Submit an e-mail:
 	}
 	fmt.Fprint(w, printable.Text(text.String()))
 }
-
-func adminKeyFile(settings *config.Settings) string { return filepath.Join(settings.Data, "admin.key") }
 
 var plainWord = regexp.MustCompile(`^[\w./:@-]+$`)
 

@@ -9,15 +9,16 @@ import (
 	"path/filepath"
 )
 
-// A Source says where settings come from. Database, Listen and AdminListen,
-// where set, take the place of what the file says.
+// A Source says where settings come from. Database, the addresses and
+// AllowPlaintext, where set, take the place of what the file says.
 type Source struct {
-	Data        string // the data directory
-	File        string // empty: postern.toml in Data
-	Database    string
-	Listen      string
-	AdminListen string
-	Getenv      func(name string) string
+	Data           string // the data directory
+	File           string // empty: postern.toml in Data
+	Database       string
+	Listen         string
+	AdminListen    string
+	AllowPlaintext bool
+	Getenv         func(name string) string
 
 	// StoreOnly is for commands that only open the store. They run without
 	// the server's environment, so no secret but the database's is resolved,

@@ -182,6 +182,10 @@ func TestFlagsTakeTheFilesPlace(t *testing.T) {
 	if _, err := config.Load(from); err == nil || !strings.Contains(err.Error(), "allow_plaintext") {
 		t.Errorf("a flag got round the rule on plaintext: %v", err)
 	}
+	from.AllowPlaintext = true
+	if !load(t, from).AllowPlaintext {
+		t.Error("the flag that allows plaintext was lost")
+	}
 }
 
 func TestStoreOnlyNeedsNeitherSecretsNorFile(t *testing.T) {

@@ -24,7 +24,7 @@ func readNetwork(root *table, s *Settings) {
 	s.SMTPListen = get(root, "smtp_listen", "", anAddress)
 	s.PublicURL = strings.TrimRight(get(root, "public_url", "", aURL), "/")
 	s.TrustedProxies = get(root, "trusted_proxies", nil, listOf(aNetwork))
-	s.AllowPlaintext = get(root, "allow_plaintext", false, aBool)
+	s.AllowPlaintext = get(root, "allow_plaintext", false, aBool) || source.AllowPlaintext
 	if t := root.table("tls"); root.has("tls") {
 		s.TLS = readTLS(t)
 	}

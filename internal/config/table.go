@@ -122,7 +122,7 @@ func (t *table) advice(key string) string {
 	known := slices.Sorted(maps.Keys(t.known))
 	distance := func(to string) int { return levenshtein.ComputeDistance(strings.ToLower(key), to) }
 	nearest := slices.MinFunc(known, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
-	if distance(nearest) <= max(1, len(nearest)/3) {
+	if distance(nearest) <= max(2, len(nearest)/3) {
 		return fmt.Sprintf("; did you mean %s?", nearest)
 	}
 	return "; here there are " + strings.Join(known, ", ")

@@ -3,10 +3,14 @@ package server
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/postern-relay/postern/internal/config"
+	"github.com/postern-relay/postern/internal/store"
 )
 
 const (
@@ -14,12 +18,23 @@ const (
 	// and each trial is a write.
 	readyFor     = time.Second
 	readyTimeout = 3 * time.Second
+
+	roomPoll = 5 * time.Second
 )
+
+// Ready returns nil if the store takes writes, and otherwise why not.
+func Ready(ctx context.Context, settings *config.Settings, st *store.Store) error {
+	err := st.Ready(ctx)
+	if err != nil && !st.DB().HasRoom() {
+		return fmt.Errorf("%w: %s has no room above disk_reserve (%s); free some space, or lower that setting",
+			err, settings.Data, humanize.IBytes(uint64(settings.DiskReserve)))
+	}
+	return err
+}
 
 // health answers /healthz and /readyz.
 type health struct {
-	try func(context.Context) error
-	log *slog.Logger
+	*node
 
 	mu    sync.Mutex
 	tried time.Time
@@ -27,14 +42,24 @@ type health struct {
 }
 
 func newHealth(n *node) (part, error) {
-	h := &health{try: n.store.Ready, log: n.log, ready: true}
+	h := &health{node: n, ready: true}
 	n.gauge("postern_ready", "1 while the store takes writes.", func() float64 {
 		if h.isReady() {
 			return 1
 		}
 		return 0
 	})
-	return part{handler: h}, nil
+	return part{handler: h, run: h.watchRoom}, nil
+}
+
+// watchRoom puts a full disk in the log, even if nobody asks for /readyz.
+func (h *health) watchRoom(ctx context.Context) error {
+	for ready, live := true, true; live; live = pause(ctx, roomPoll) {
+		if !ready || !h.store.DB().HasRoom() {
+			ready = h.isReady()
+		}
+	}
+	return nil
 }
 
 func (h *health) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -55,7 +80,7 @@ func (h *health) isReady() bool {
 	// Not the request's context: the outcome is everyone's.
 	ctx, cancel := context.WithTimeout(context.Background(), readyTimeout)
 	defer cancel()
-	err := h.try(ctx)
+	err := Ready(ctx, h.settings, h.store)
 	switch {
 	case err != nil && h.ready:
 		h.log.Error("the store takes no writes", "error", err)
