@@ -44,6 +44,9 @@ func newAccount(t testing.TB) account {
 	return a
 }
 
+// share lets the account read a file that the test has written.
+func (a account) share(name string) { check(a.t, os.Chmod(name, 0o644)) }
+
 func (a account) spawn(program string, args ...string) *process {
 	a.t.Helper()
 	cmd := exec.Command(testenv.Program(a.t, program), args...)

@@ -81,6 +81,17 @@ func (p *process) succeed() string {
 	return p.stdout.String()
 }
 
+// wantFailure waits for the status 1, and checks that each text was printed.
+func (p *process) wantFailure(texts ...string) {
+	p.t.Helper()
+	status, printed := p.wait(), p.stdout.String()+p.stderr.String()
+	for _, text := range texts {
+		if status != 1 || !strings.Contains(printed, text) {
+			p.t.Fatalf("%s: exit status %d, want 1 and %q\n%s", p.cmd, status, text, printed)
+		}
+	}
+}
+
 // await waits until the program has printed text on either stream.
 func (p *process) await(text string) {
 	p.t.Helper()

@@ -123,6 +123,14 @@ func (s *server) reload(settings string) (taken bool) {
 	return taken
 }
 
+// awaitReady waits until /readyz says what is wanted.
+func (s *server) awaitReady(ready bool) {
+	s.t.Helper()
+	testenv.Eventually(s.t, fmt.Sprint("readiness to be ", ready), func() bool {
+		return ready == (call(s.t, http.MethodGet, s.url+"/readyz", "").status == http.StatusOK)
+	})
+}
+
 // key creates an API key with every scope.
 func (s *server) key(app string) string {
 	s.t.Helper()

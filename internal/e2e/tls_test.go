@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/smtp"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 )
@@ -109,9 +108,6 @@ func TestUnusableCertificateFilesStopTheStart(t *testing.T) {
 	mismatched := identity{newIdentity(t, time.Now()).cert, newIdentity(t, time.Now()).key}
 	mismatched.save(t, filepath.Dir(s.config))
 	for _, name := range []string{"serve", "check"} {
-		p := spawn(t, command(t, s.flags(name)...))
-		if status := p.wait(); status != 1 || !strings.Contains(p.stdout.String()+p.stderr.String(), "does not match") {
-			t.Errorf("%s: status %d\n%s%s", name, status, &p.stdout, &p.stderr)
-		}
+		spawn(t, command(t, s.flags(name)...)).wantFailure("tls.cert", "does not match")
 	}
 }
