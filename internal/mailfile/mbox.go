@@ -85,6 +85,11 @@ func (s *splitter) next() (more bool, err error) {
 	s.size = 0
 	blank := 0 // the last line's length, if it was blank
 	for atLineStart := true; ; {
+		if atLineStart {
+			if lines := s.takePlainLines(); len(lines) > 0 {
+				blank = blankLength(lines[bytes.LastIndexByte(lines[:len(lines)-1], '\n')+1:])
+			}
+		}
 		piece, err := s.in.ReadSlice('\n')
 		s.read += int64(len(piece))
 		before := s.size
@@ -108,11 +113,24 @@ func (s *splitter) next() (more bool, err error) {
 			return true, nil
 		}
 		blank = 0
-		if atLineStart && isBlank(piece) {
-			blank = len(piece)
+		if atLineStart {
+			blank = blankLength(piece)
 		}
 		atLineStart = true
 	}
+}
+
+// takePlainLines keeps the buffered lines up to the first with "From " in it.
+// They need no closer look, and most lines are such.
+func (s *splitter) takePlainLines() []byte {
+	buffered, _ := s.in.Peek(s.in.Buffered())
+	plain, _, _ := bytes.Cut(buffered, []byte(fromPrefix))
+	lines := plain[:bytes.LastIndexByte(plain, '\n')+1]
+	s.keep(lines)
+	s.line += bytes.Count(lines, []byte("\n"))
+	s.read += int64(len(lines))
+	_, _ = s.in.Discard(len(lines)) // they are buffered
+	return lines
 }
 
 func (s *splitter) keep(piece []byte) {
@@ -122,8 +140,11 @@ func (s *splitter) keep(piece []byte) {
 	s.size += len(piece)
 }
 
-func isBlank(line []byte) bool {
-	return len(line) <= 2 && (string(line) == "\n" || string(line) == "\r\n")
+func blankLength(line []byte) int {
+	if string(line) == "\n" || string(line) == "\r\n" {
+		return len(line)
+	}
+	return 0
 }
 
 // separates reports whether line, just read, starts a message. Some writers
