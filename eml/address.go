@@ -110,8 +110,7 @@ func (r *addressReader) endMailbox() {
 			end++
 		}
 		spec := words[start:end]
-		localUser := len(spec) == len(words) && !r.named && spec[0].class == lexAtom
-		if !localUser && !slices.ContainsFunc(spec, lexeme.hasAt) {
+		if alone := len(spec) == len(words) && !r.named; !isAddress(spec, alone) {
 			continue
 		}
 		phrase := words[name:start]
@@ -127,6 +126,14 @@ func (r *addressReader) endMailbox() {
 		*r.repairs |= invalidAddress
 	}
 	r.words, r.comment, r.named = r.words[:0], nil, false
+}
+
+// isAddress judges words outside angle brackets. With nothing beside them, a
+// local user and an address in quotes count too.
+func isAddress(spec []lexeme, alone bool) bool {
+	first := spec[0]
+	return slices.ContainsFunc(spec, lexeme.hasAt) || alone && (first.class == lexAtom ||
+		first.class == lexQuoted && len(spec) == 1 && isDotAtom(first.text, true) && bytes.IndexByte(first.text, '@') > 0)
 }
 
 // phrase decodes a display name. Encoded words count inside quotes too.
@@ -161,6 +168,9 @@ func (r *addressReader) add(name string, spec []lexeme) {
 		*r.repairs |= invalidAddress
 	}
 	address := r.buf
+	if n := len(address); n > 2 && address[0] == '\'' && address[n-1] == '\'' { // as Outlook shows them
+		address = address[1 : n-1]
+	}
 	if len(address) == 0 || address[0] == '@' { // a relay added its domain to an empty group
 		return
 	}

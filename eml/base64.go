@@ -101,6 +101,9 @@ func (d *decoder) stepRoughBase64(dst []byte, size int) (n int) {
 		case value == base64Pad:
 			s.padded = s.padded || s.count != 0
 			s.count = 0
+		case opensFooter(d.src, i):
+			d.src, d.faults = nil, d.faults|invalidBase64
+			return n
 		case !s.padded:
 			d.faults |= invalidBase64
 		default:
@@ -120,6 +123,11 @@ func (d *decoder) stepRoughBase64(dst []byte, size int) (n int) {
 		d.faults |= invalidBase64
 	}
 	return n
+}
+
+// opensFooter reports whether a rule of dashes or underscores begins a line at b[i].
+func opensFooter(b []byte, i int) bool {
+	return (b[i] == '-' || b[i] == '_') && i > 0 && b[i-1] == '\n' && i+1 < len(b) && b[i+1] == b[i]
 }
 
 // cleanLine returns the end of the line at b[i], or -1 if it is not base64.

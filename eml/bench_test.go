@@ -14,6 +14,7 @@ import (
 
 	"github.com/postern-relay/postern/eml"
 	"github.com/postern-relay/postern/internal/mailgen"
+	"github.com/postern-relay/postern/internal/stdmail"
 )
 
 var corpus = flag.String("corpus", "", "a `folder` of real messages, one in each .eml or .txt file, for the benchmarks")
@@ -78,7 +79,7 @@ func BenchmarkParse(b *testing.B) {
 		// Errors are left to the tests: the standard library refuses some real mail.
 		{"eml", func(raw []byte) { _, _ = eml.Parse(raw) }},
 		{"scan", func(raw []byte) { _, _ = eml.Scan(raw) }},
-		{"stdlib", func(raw []byte) { _, _ = readWithStdlib(raw, false) }},
+		{"stdlib", func(raw []byte) { _, _ = stdmail.Read(raw, false) }},
 	}
 	for _, w := range workloads(b) {
 		for _, r := range readers {
@@ -116,5 +117,3 @@ func BenchmarkJSON(b *testing.B) {
 
 // plainMessage is a Message without its own MarshalJSON.
 type plainMessage eml.Message
-
-const head = "From: ann@example.com\r\nTo: bo@example.org\r\nSubject: Hello\r\n"

@@ -40,7 +40,7 @@ func (b *boundaries) slots(boundary []byte) (opening, closing *uint16) {
 	return b.slot(hash), b.slot(b.mix(b.mix(hash, '-'), '-'))
 }
 
-func (b *boundaries) push(boundary []byte) (level int) {
+func (b *boundaries) push(boundary []byte) {
 	if b.seed == 0 {
 		b.seed = rand.Uint64() | 1
 	}
@@ -48,7 +48,6 @@ func (b *boundaries) push(boundary []byte) (level int) {
 	*opening++
 	*closing++
 	b.stack = append(b.stack, boundary)
-	return len(b.stack) - 1
 }
 
 func (b *boundaries) pop() {
@@ -95,9 +94,7 @@ func (s *source) delimiterAt(pos int) delimiter {
 	return d
 }
 
-func (s *source) atDelimiter(pos int) bool {
-	return len(s.open.stack) > 0 && bytes.HasPrefix(s.src[pos:], []byte("--")) && s.delimiterAt(pos).level >= 0
-}
+func beginsWithDashes(line []byte) bool { return len(line) >= 2 && line[0] == '-' && line[1] == '-' }
 
 // nextDelimiter finds the first delimiter from pos on, which starts a line.
 func (s *source) nextDelimiter(pos int) delimiter {

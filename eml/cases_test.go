@@ -2,8 +2,6 @@ package eml_test
 
 import (
 	"bytes"
-	"encoding/json"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -113,29 +111,4 @@ func upperCaseMIME(raw []byte) []byte {
 		raw = bytes.ReplaceAll(raw, []byte(word), []byte(strings.ToUpper(word)))
 	}
 	return raw
-}
-
-func parse[T string | []byte](tb testing.TB, raw T) *eml.Message {
-	tb.Helper()
-	m, err := eml.Parse([]byte(raw))
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return m
-}
-
-func readFile(tb testing.TB, path string) []byte {
-	tb.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return content
-}
-
-func unmarshal(tb testing.TB, text []byte, into any) {
-	tb.Helper()
-	if err := json.Unmarshal(text, into); err != nil {
-		tb.Fatal(err)
-	}
 }

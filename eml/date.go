@@ -2,6 +2,7 @@ package eml
 
 import (
 	"bytes"
+	"strings"
 	"time"
 )
 
@@ -46,10 +47,15 @@ func (d *dateReader) digits() []byte {
 
 // after reads the number that follows one of the marks, if one comes next.
 func (d *dateReader) after(marks string) (n int, ok bool) {
-	if d.pos+1 >= len(d.src) || !isDigit(d.src[d.pos+1]) || bytes.IndexByte([]byte(marks), d.src[d.pos]) < 0 {
+	mark := skipFiller(d.src, d.pos)
+	if mark == len(d.src) || strings.IndexByte(marks, d.src[mark]) < 0 {
 		return 0, false
 	}
-	d.pos++
+	next := skipFiller(d.src, mark+1)
+	if next == len(d.src) || !isDigit(d.src[next]) {
+		return 0, false
+	}
+	d.pos = next
 	return number(d.digits()), true
 }
 
@@ -84,6 +90,9 @@ func (d *dateReader) readNumber() {
 		}
 	case !d.hasClock:
 		d.unreadable = true
+	case len(digits) == 4 && !d.hasOffset && !d.hasZoneName && n <= 1400: // an offset without its sign
+		d.pos -= len(digits)
+		d.readOffset()
 	}
 }
 
@@ -125,53 +134,14 @@ func (d *dateReader) readName() {
 		d.hour = 0
 	case string(name) == "pm" && d.hour < 12:
 		d.hour += 12
-	case !d.hasOffset && !d.hasZoneName && d.pos-start == len(name):
+	case !d.hasOffset && !d.hasZoneName:
+		if d.pos-start > len(name) {
+			name = abbreviateZone(d.src[start:min(len(d.src), start+len("mountain standard"))])
+		}
 		var hours int
 		hours, d.hasZoneName = zoneHours(string(name))
 		d.offset = hours * 3600
 	}
-}
-
-// zoneHours knows the names of RFC 5322 §4.3 and common ones that are not
-// ambiguous. Any other counts as UTC, as that section asks.
-func zoneHours(name string) (hours int, ok bool) {
-	switch name {
-	case "hst":
-		return -10, true
-	case "akst":
-		return -9, true
-	case "pst", "akdt":
-		return -8, true
-	case "mst", "pdt":
-		return -7, true
-	case "cst", "mdt":
-		return -6, true
-	case "est", "cdt":
-		return -5, true
-	case "edt":
-		return -4, true
-	case "ut", "utc", "gmt", "z":
-		return 0, true
-	case "cet", "met", "mez", "bst", "west":
-		return 1, true
-	case "cest", "mest", "mesz", "eet", "sast":
-		return 2, true
-	case "eest", "msk":
-		return 3, true
-	case "hkt", "sgt", "awst":
-		return 8, true
-	case "jst", "kst":
-		return 9, true
-	case "aest":
-		return 10, true
-	case "aedt":
-		return 11, true
-	case "nzst":
-		return 12, true
-	case "nzdt":
-		return 13, true
-	}
-	return 0, false
 }
 
 func (d *dateReader) time() (time.Time, bool) {

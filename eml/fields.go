@@ -102,6 +102,7 @@ func (p *parser) headers(repairs *faults) []Header {
 // firstID returns the identifier in a Message-ID or Content-ID, with or
 // without angle brackets.
 func (p *parser) firstID(value []byte, repairs *faults) string {
+	value = p.decodedIDs(value, repairs)
 	for id := range bracketed(value) {
 		return p.idText(id, repairs)
 	}
@@ -113,9 +114,7 @@ func (p *parser) firstID(value []byte, repairs *faults) string {
 }
 
 func (p *parser) allIDs(value []byte, repairs *faults) []string {
-	if bytes.HasPrefix(value, []byte("=?")) { // some programs encode long identifiers
-		value = bytes.Clone(p.charsets.decodeWords(value, repairs))
-	}
+	value = p.decodedIDs(value, repairs)
 	ids := make([]string, 0, bytes.Count(value, []byte("<")))
 	for id := range bracketed(value) {
 		ids = append(ids, p.idText(id, repairs))
@@ -128,6 +127,14 @@ func (p *parser) allIDs(value []byte, repairs *faults) []string {
 		}
 	}
 	return ids
+}
+
+// decodedIDs undoes the encoded words that some programs make of long identifiers.
+func (p *parser) decodedIDs(value []byte, repairs *faults) []byte {
+	if bytes.HasPrefix(value, []byte("=?")) {
+		return p.charsets.decodeWords(value, repairs)
+	}
+	return value
 }
 
 // idText drops the white space that folding puts in long identifiers.

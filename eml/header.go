@@ -50,7 +50,10 @@ func (p *parser) readHeader(pos int, repairs *faults) (body int, err *LimitError
 		if first == '\r' || first == '\n' {
 			return p.nextLine(pos), nil
 		}
-		if first == '-' && p.atDelimiter(pos) {
+		if beginsWithDashes(src[pos:]) { // a delimiter, perhaps of the boundary that this header declares
+			if p.delimiterAt(pos).level < 0 {
+				*repairs |= missingBlankLine
+			}
 			break
 		}
 		end := lineEnd(window, pos)
@@ -119,9 +122,9 @@ const maxStrayLines = 10_000
 // Bcc or Content-Type below it.
 func (p *parser) nextKnownField(pos int) int {
 	window := p.src[:pos+min(len(p.src)-pos, p.meters.block.Maximum)]
-	for ; pos < len(window) && p.strayLines < maxStrayLines; p.strayLines++ {
+	for start := pos; pos < len(window) && p.strayLines < maxStrayLines; p.strayLines++ {
 		end := lineEnd(window, pos)
-		if end == pos || window[pos] == '-' && p.atDelimiter(pos) {
+		if end == pos || pos > start && beginsWithDashes(window[pos:]) {
 			break
 		}
 		if line := window[pos:end]; len(line) >= len("to:") {

@@ -62,12 +62,19 @@ func wrapper(b []byte) (Cause, bool) {
 	case begins("\xff\xfe"), begins("\xfe\xff"),
 		len(b) >= 4 && (b[0]|b[2] == 0) != (b[1]|b[3] == 0):
 		return CauseUTF16, true
-	case begins("{") && !begins(`{\rtf`), begins("[{"), begins(`["`), begins("[\n"), begins("[\r"), begins(`"`):
+	case begins("{") && !begins(`{\rtf`), begins(`"`),
+		begins("[") && bytes.IndexAny(trimSpace(b[1:min(len(b), 64)]), `{"`) == 0:
 		return CauseJSON, true
-	case begins("--") && bytes.Contains(b[:min(len(b), 256)], []byte("form-data")):
+	case begins("--") && bytes.HasPrefix(appendLower(nil, secondLine(b)), []byte("content-")):
 		return CauseFormData, true
 	}
 	return "", false
+}
+
+// secondLine returns the start of it, if the first is short enough for a delimiter.
+func secondLine(b []byte) []byte {
+	b = b[:min(len(b), 256)]
+	return trimSpace(b[lineEnd(b, 0):])
 }
 
 // headerless says why b, which has no known field, is not mail.

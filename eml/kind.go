@@ -27,7 +27,10 @@ func kindOf(name []byte) kind {
 	if len(name) > len(buf) || name[0]|0x20 == 'x' {
 		return kindUnknown
 	}
-	switch string(appendLower(buf[:0], name)) {
+	for i, c := range name {
+		buf[i] = c | 0x20 // right for letters and the dash, and no other byte of a name becomes one
+	}
+	switch string(buf[:len(name)]) {
 	case "from":
 		return kindFrom
 	case "to":

@@ -29,16 +29,18 @@ func (cs *charsets) lookup(label []byte) charset {
 	case is(label, "iso-8859-1"), is(label, "windows-1252"):
 		return cs.singleByte(charmap.Windows1252)
 	}
+	var buf [32]byte
+	label = appendLower(buf[:0], label[:min(len(label), maxLabel)])
 	if c, ok := cs.byLabel[string(label)]; ok {
 		return c
 	}
-	if len(cs.byLabel) == maxLabels || len(label) > maxLabel {
+	if len(cs.byLabel) == maxLabels {
 		return charset{form: unrecognized}
 	}
 	if cs.byLabel == nil {
 		cs.byLabel = map[string]charset{}
 	}
-	c := cs.named(strings.ToLower(strings.TrimSpace(string(label))))
+	c := cs.named(string(trimSpace(label)))
 	cs.byLabel[string(label)] = c
 	return c
 }
@@ -49,14 +51,14 @@ func (cs *charsets) named(label string) charset {
 	var enc encoding.Encoding
 	dashed := strings.ReplaceAll(label, "_", "-")
 	switch squeezed := strings.TrimPrefix(strings.ReplaceAll(dashed, "-", ""), "x"); squeezed {
-	case "ascii", "usascii", "ansix3.41968", "unknown8bit":
+	case "ascii", "usascii", "ansix3.41968", "unknown8bit", "userdefined":
 		return charset{form: undeclared}
 	case "utf7", "unicode11utf7", "unicode20utf7", "csunicode11utf7":
 		return charset{form: formUTF7}
 	case "utf8", "utf8mb4", "cp65001":
 		enc = unicode.UTF8
-	case "utf16": // RFC 2781 §4.3
-		enc = unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	case "utf16": // despite RFC 2781 §4.3, those who leave out the mark write little-endian
+		enc = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
 	case "utf32", "utf32be":
 		enc = utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
 	case "utf32le":

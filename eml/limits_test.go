@@ -12,41 +12,12 @@ import (
 	"github.com/postern-relay/postern/eml"
 )
 
-// limitOf returns the limit that err names, or "" for no error.
-func limitOf(t *testing.T, err error) eml.Limit {
-	t.Helper()
-	if err == nil {
-		return ""
-	}
-	tooLarge, ok := errors.AsType[*eml.LimitError](err)
-	if !ok {
-		t.Fatal(err)
-	}
-	return tooLarge.Limit
-}
-
-// mixed returns a multipart/mixed entity.
-func mixed(parts ...string) string { return multipartOf("mixed", parts...) }
-
-// multipartOf uses the subtype as its boundary.
-func multipartOf(subtype string, parts ...string) string {
-	delimiter := "\r\n--" + subtype
-	return "Content-Type: multipart/" + subtype + "; boundary=" + subtype + "\r\n" +
-		delimiter + "\r\n" + strings.Join(parts, delimiter+"\r\n") + delimiter + "--\r\n"
-}
-
 // folded returns a field of size bytes, and then its line end.
 func folded(size int) string {
 	const name, fold = "X-Pad: a", "\r\n aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
 	folds := fill(fold, size-len(name))
 	return name + fill("a", size-len(name)-len(folds)) + folds + "\r\n"
 }
-
-const (
-	enclosing = "Content-Type: message/rfc822\r\n\r\n"
-	textPart  = "\r\nx"
-	imagePart = "Content-Type: image/png\r\n\r\nx"
-)
 
 func enclosedInBase64(message string) string {
 	return "Content-Transfer-Encoding: base64\r\n" + enclosing + base64.StdEncoding.EncodeToString([]byte(message))

@@ -34,18 +34,18 @@ func (p *parser) readMIMEFields(n *node, at *place) (boundary []byte) {
 		value := p.src[f.value:f.end]
 		switch f.kind {
 		case kindType:
-			n.faults |= ofType.read(n.readMediaType(value), "name")
+			n.faults |= ofType.read(p.readMediaType(n, value), "name")
 		case kindDisposition:
 			n.faults |= ofDisposition.read(n.readDisposition(value), "filename")
 		case kindEncoding:
-			n.readEncoding(value)
+			p.readEncoding(n, value)
 		case kindContentID:
 			n.contentID = p.firstID(value[:min(len(value), maxParameter)], &n.faults)
 		}
 	}
 	if ofType.charset.present() {
 		label, _ := ofType.charset.bytes()
-		n.Charset = lowerLabel(charsetLabel(label))
+		n.Charset = p.strings.lowerLabel(charsetLabel(label))
 		if !at.enclosed {
 			p.charsets.suggest(n.Charset)
 		}
@@ -59,13 +59,21 @@ func (p *parser) readMIMEFields(n *node, at *place) (boundary []byte) {
 
 // charsetLabel returns the label that value begins with, less stray quotes.
 func charsetLabel(value []byte) []byte {
-	label, _ := token(bytes.TrimLeft(value, `"' `), 0)
-	return bytes.TrimRight(label, "'")
+	isStray := func(c byte) bool { return c == '"' || c == '\'' || c == ' ' }
+	start := 0
+	for start < len(value) && isStray(value[start]) {
+		start++
+	}
+	label, end := token(value, start)
+	if end < len(value) && value[end] == '=' { // charset="charset=utf-8"
+		label, _ = token(value, end+1)
+	}
+	return bytes.TrimSuffix(label, []byte("'"))
 }
 
 // readMediaType returns what follows the type. One that cannot be read leaves
 // the default (RFC 2045 §5.2).
-func (n *node) readMediaType(value []byte) (rest []byte) {
+func (p *parser) readMediaType(n *node, value []byte) (rest []byte) {
 	start := skipFiller(value, 0)
 	if start < len(value) && value[start] == '"' {
 		n.faults |= invalidContentType
@@ -75,7 +83,7 @@ func (n *node) readMediaType(value []byte) (rest []byte) {
 	if i = skipFiller(value, i); len(major) > 0 && i < len(value) && value[i] == '/' {
 		if minor, end := token(value, skipFiller(value, i+1)); len(minor) > 0 {
 			var buf [64]byte
-			n.ContentType = lowerLabel(append(append(append(buf[:0], major...), '/'), minor...))
+			n.ContentType = p.strings.lowerLabel(append(append(append(buf[:0], major...), '/'), minor...))
 			return bytes.TrimPrefix(value[end:], []byte(`"`))
 		}
 	}
@@ -96,9 +104,9 @@ func (n *node) readDisposition(value []byte) (rest []byte) {
 	return value[end:]
 }
 
-func (n *node) readEncoding(value []byte) {
+func (p *parser) readEncoding(n *node, value []byte) {
 	name, _ := token(bytes.TrimPrefix(value[skipFiller(value, 0):], []byte(`"`)), 0)
-	switch n.Encoding = lowerLabel(name); n.Encoding {
+	switch n.Encoding = p.strings.lowerLabel(name); n.Encoding {
 	case "base64", "base-64":
 		n.transfer = base64Encoded
 	case "quoted-printable", "quoted_printable", "quoted": // the last was written with a space
@@ -124,18 +132,4 @@ func token(b []byte, start int) (text []byte, end int) {
 		end++
 	}
 	return b[start:end], end
-}
-
-// lowerLabel returns b in lower case, without allocating for the usual labels.
-func lowerLabel(b []byte) string {
-	var buf [64]byte
-	lower := appendLower(buf[:0], b[:min(len(b), maxLabel)])
-	for _, usual := range [...]string{
-		"text/plain", "text/html", "utf-8", "us-ascii", "iso-8859-1", "7bit", "8bit", "base64", "quoted-printable",
-	} {
-		if string(lower) == usual {
-			return usual
-		}
-	}
-	return string(lower)
 }

@@ -2,34 +2,11 @@ package eml
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
-)
-
-// A parameter's value is cut off past these bounds, which hold any name that
-// a file system takes. Without them, 200 parts could each have one that takes
-// as long to decode as a whole header.
-const (
-	maxParameter = 4 << 10
-	maxSections  = 128
 )
 
 // parameters are those that matter, of one field.
 type parameters struct{ charset, boundary, name parameter }
-
-// A parameter has a plain value, sections (RFC 2231 §3), or both.
-type parameter struct {
-	plain    section
-	sections []section
-	size     int
-}
-
-type section struct {
-	text    []byte // as written, without quotes
-	number  int
-	quoted  bool
-	escaped bool // percent-encoded (RFC 2231 §4)
-}
 
 // read takes the parameters from b. A missing semicolon or quote is tolerated.
 func (ps *parameters) read(b []byte, nameKey string) (repairs faults) {
@@ -79,6 +56,7 @@ func (s *section) readKey(key []byte) (name []byte, extended bool) {
 		digits--
 	}
 	if digits == 0 || digits == len(key) || key[digits-1] != '*' {
+		s.number = unnumbered
 		return key, s.escaped
 	}
 	s.number = number(key[digits:])
@@ -95,7 +73,7 @@ func (s *section) readValue(b []byte, i int, spaces bool) (end int, sound bool) 
 			case b[end] == '\\' && end+2 < len(b):
 				end++
 			case b[end] != '"':
-			case !spaces || endsValue(b, end+1) || b[skipSpace(b, end+1)] == '(':
+			case !spaces || closesQuote(b, end+1):
 				s.text = b[i+1 : end]
 				return end + 1, sound
 			default:
@@ -109,7 +87,7 @@ func (s *section) readValue(b []byte, i int, spaces bool) (end int, sound bool) 
 	for end = i; end < len(b) && b[end] != ';'; end++ {
 		if isSpace(b[end]) {
 			next := skipSpace(b, end)
-			if !spaces || endsValue(b, next) {
+			if !spaces || next == len(b) || b[next] == ';' || isCommonKey(keyAt(b, next)) {
 				break
 			}
 			sound, end = false, next-1
@@ -119,109 +97,23 @@ func (s *section) readValue(b []byte, i int, spaces bool) (end int, sound bool) 
 	return end, sound
 }
 
-// endsValue reports whether a file name is over at b[i]: the field ends, or the
-// next parameter begins, with or without its semicolon.
-func endsValue(b []byte, i int) bool {
-	if i = skipSpace(b, i); i == len(b) || b[i] == ';' {
-		return true
+// closesQuote reports whether the quote before b[i] is the last of a file name.
+func closesQuote(b []byte, i int) bool {
+	next := skipSpace(b, i)
+	return next == len(b) || b[next] == ';' || b[next] == '(' || next > i && keyAt(b, next) != nil
+}
+
+// keyAt returns the name of the parameter that begins at b[i], if one does.
+func keyAt(b []byte, i int) []byte {
+	if key, end := token(b, i); end > i && end < len(b) && b[end] == '=' {
+		return key
 	}
-	key, end := token(b, i)
-	if end == len(b) || b[end] != '=' {
-		return false
-	}
+	return nil
+}
+
+// isCommonKey tells a parameter that lacks its semicolon from more of an unquoted name.
+func isCommonKey(key []byte) bool {
 	key, _, _ = bytes.Cut(key, []byte("*"))
 	return slices.ContainsFunc([]string{"name", "filename", "size", "charset", "creation-date", "modification-date"},
 		func(known string) bool { return is(key, known) })
-}
-
-// add keeps the first plain value and every section that fits.
-func (v *parameter) add(s section, extended bool) (repairs faults) {
-	if !extended && len(v.plain.text) > 0 {
-		return duplicateParameter
-	}
-	room := maxParameter
-	if extended {
-		if room -= v.size; len(v.sections) == maxSections {
-			return invalidParameter
-		}
-	}
-	if len(s.text) > room {
-		s.text, repairs = s.text[:room], invalidParameter
-	}
-	if extended {
-		v.sections, v.size = append(v.sections, s), v.size+len(s.text)
-	} else {
-		v.plain = s
-	}
-	return repairs
-}
-
-func (v *parameter) present() bool { return len(v.plain.text) > 0 || v.size > 0 }
-
-// bytes returns the value and the charset it declares. Sections win over a
-// plain value, and are joined before decoding because a character may span two.
-func (v *parameter) bytes() (value, charset []byte) {
-	if v.size == 0 {
-		return v.plain.unquoted(), nil
-	}
-	slices.SortStableFunc(v.sections, func(a, b section) int { return cmp.Compare(a.number, b.number) })
-	value = make([]byte, 0, v.size)
-	for i, s := range v.sections {
-		if i > 0 && s.number == v.sections[i-1].number {
-			continue
-		}
-		text := s.unquoted()
-		if !s.escaped {
-			value = append(value, text...)
-			continue
-		}
-		// Some programs repeat the charset in every section.
-		label, rest, _ := bytes.Cut(text, []byte("'"))
-		if _, rest, ok := bytes.Cut(rest, []byte("'")); ok && (i == 0 || len(label) > 0 && bytes.Equal(label, charset)) {
-			charset, text = label, rest
-		}
-		value = appendUnescaped(value, text, '%', ' ')
-	}
-	return value, charset
-}
-
-// unquoted unfolds the text and undoes \" and \\. Other backslashes stay,
-// because they come from Windows paths.
-func (s *section) unquoted() []byte {
-	text := s.text
-	if lineEnd(text, 0) < len(text) {
-		text = appendUnfolded(make([]byte, 0, len(text)), text)
-	}
-	if !s.quoted || bytes.IndexByte(text, '\\') < 0 {
-		return text
-	}
-	plain := make([]byte, 0, len(text))
-	for i := 0; i < len(text); i++ {
-		if text[i] == '\\' && i+1 < len(text) && (text[i+1] == '"' || text[i+1] == '\\') {
-			i++
-		}
-		plain = append(plain, text[i])
-	}
-	return plain
-}
-
-// parameterText decodes a file name. RFC 2047 §5 forbids encoded words here,
-// but most programs write them.
-func (p *parser) parameterText(v *parameter, repairs *faults) string {
-	if !v.present() {
-		return ""
-	}
-	value, label := v.bytes()
-	if len(label) > 0 {
-		value = p.charsets.appendText(nil, value, p.charsets.lookup(label), repairs)
-	}
-	return p.strings.keep(trimSpace(p.charsets.decodeWords(value, repairs)))
-}
-
-// number reads decimal digits. Nine are more than any caller accepts.
-func number(digits []byte) (n int) {
-	for _, c := range digits[:min(len(digits), 9)] {
-		n = n*10 + int(c-'0')
-	}
-	return n
 }

@@ -11,7 +11,7 @@ func (p *parser) readTopHeader(repairs *faults) (start, body int, err error) {
 	if cause, ok := wrapper(p.src[start:]); ok {
 		return 0, 0, &InvalidError{cause}
 	}
-	if _, _, ok := fieldName(p.src[start:]); !ok {
+	if _, _, ok := fieldName(p.src[start:]); !ok || beginsWithDashes(p.src[start:]) {
 		// Some programs save a title above the header.
 		known := p.nextKnownField(start)
 		if known < 0 || bytes.IndexByte(p.src[start:known], 0) >= 0 {

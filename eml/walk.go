@@ -122,7 +122,7 @@ func (p *parser) multipart(index int, boundary []byte, at *place) (delimiter, er
 		}
 		inner := at.inside(index, n.ContentType)
 		// A delimiter with nothing after it was meant to be the closing one.
-		for err == nil && d.level == level && !d.closing && d.next < len(p.src) {
+		for err == nil && d.level == level && !d.closing && skipSpace(p.src, d.next) < len(p.src) {
 			d, err = p.entity(d.next, &inner)
 		}
 		if !d.closing || d.level != level {

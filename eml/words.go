@@ -40,8 +40,7 @@ func (cs *charsets) decodeWords(b []byte, repairs *faults) []byte {
 		return b
 	}
 	out := cs.text[:0]
-	var label []byte // of the words in cs.word
-	var current charset
+	var current charset // of the words in cs.word
 	var carried base64State
 	flush := func() {
 		carried = base64State{}
@@ -65,9 +64,9 @@ func (cs *charsets) decodeWords(b []byte, repairs *faults) []byte {
 			flush()
 			out = cs.appendRaw(out, between, repairs)
 		}
-		if !bytes.EqualFold(w.label, label) || current.form == formUTF7 {
+		if c := cs.lookup(w.label); c != current || c.form == formUTF7 {
 			flush()
-			label, current = w.label, cs.lookup(w.label)
+			current = c
 		}
 		cs.word = w.appendBytes(cs.word, &carried, repairs)
 		done = i + w.size

@@ -1,4 +1,6 @@
-package eml_test
+// Package stdmail reads mail with net/mail and mime/multipart. It is what tests
+// and benchmarks hold package eml against.
+package stdmail
 
 import (
 	"bytes"
@@ -17,46 +19,47 @@ import (
 	"golang.org/x/net/html/charset"
 )
 
-// A reading is what the standard library makes of a message.
-type reading struct {
+// A Message is what the standard library makes of an e-mail.
+type Message struct {
 	Subject    string
 	Date       time.Time
 	From, To   []*mail.Address
 	Text, HTML []string
-	Files      []file
+	Files      []File
 }
 
-type file struct {
+// A File is a leaf that is not body text.
+type File struct {
 	Name, Type string
 	Content    []byte
 }
 
-// readWithStdlib does the work of Parse with net/mail and mime/multipart. Like
-// Parse, it decodes attachments without storing them, unless keep is set.
-func readWithStdlib(raw []byte, keep bool) (*reading, error) {
-	m, err := mail.ReadMessage(bytes.NewReader(raw))
+// Read does the work of eml.Parse, and reads on after a bad header field. It
+// decodes attachments without storing them, unless keep is set.
+func Read(raw []byte, keep bool) (*Message, error) {
+	entity, err := mail.ReadMessage(bytes.NewReader(raw))
 	if err != nil {
 		return nil, err
 	}
 	words := &mime.WordDecoder{CharsetReader: charset.NewReaderLabel}
 	addresses := mail.AddressParser{WordDecoder: words}
-	var r reading
+	var m Message
 	var errs [5]error
-	r.Subject, errs[0] = words.DecodeHeader(m.Header.Get("Subject"))
-	r.Date, errs[1] = m.Header.Date()
-	r.From, errs[2] = addresses.ParseList(m.Header.Get("From"))
-	r.To, errs[3] = addresses.ParseList(m.Header.Get("To"))
-	errs[4] = r.entity(textproto.MIMEHeader(m.Header), m.Body, keep)
-	return &r, errors.Join(errs[:]...)
+	m.Subject, errs[0] = words.DecodeHeader(entity.Header.Get("Subject"))
+	m.Date, errs[1] = entity.Header.Date()
+	m.From, errs[2] = addresses.ParseList(entity.Header.Get("From"))
+	m.To, errs[3] = addresses.ParseList(entity.Header.Get("To"))
+	errs[4] = m.entity(textproto.MIMEHeader(entity.Header), entity.Body, keep)
+	return &m, errors.Join(errs[:]...)
 }
 
-func (r *reading) entity(header textproto.MIMEHeader, body io.Reader, keep bool) error {
+func (m *Message) entity(header textproto.MIMEHeader, body io.Reader, keep bool) error {
 	mediaType, params, err := mime.ParseMediaType(cmp.Or(header.Get("Content-Type"), "text/plain"))
 	if err != nil {
 		return err
 	}
 	if strings.HasPrefix(mediaType, "multipart/") {
-		return r.parts(multipart.NewReader(body, params["boundary"]), keep)
+		return m.parts(multipart.NewReader(body, params["boundary"]), keep)
 	}
 	switch strings.ToLower(header.Get("Content-Transfer-Encoding")) {
 	case "base64":
@@ -68,29 +71,29 @@ func (r *reading) entity(header textproto.MIMEHeader, body io.Reader, keep bool)
 	if disposition != "attachment" {
 		switch mediaType {
 		case "text/plain":
-			return appendText(&r.Text, body, params["charset"])
+			return appendText(&m.Text, body, params["charset"])
 		case "text/html":
-			return appendText(&r.HTML, body, params["charset"])
+			return appendText(&m.HTML, body, params["charset"])
 		}
 	}
-	f := file{Name: ofDisposition["filename"], Type: mediaType}
+	f := File{Name: ofDisposition["filename"], Type: mediaType}
 	if keep {
 		f.Content, err = io.ReadAll(body)
 	} else {
 		_, err = io.Copy(io.Discard, body)
 	}
-	r.Files = append(r.Files, f)
+	m.Files = append(m.Files, f)
 	return err
 }
 
-func (r *reading) parts(parts *multipart.Reader, keep bool) error {
+func (m *Message) parts(parts *multipart.Reader, keep bool) error {
 	for {
 		part, err := parts.NextRawPart()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err == nil {
-			err = r.entity(part.Header, part, keep)
+			err = m.entity(part.Header, part, keep)
 		}
 		if err != nil {
 			return err
