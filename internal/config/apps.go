@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 
@@ -19,12 +20,15 @@ const longest = 100 * 365 * 24 * time.Hour
 
 var (
 	appID          = regexp.MustCompile(`(?i)^[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$`)
-	plainName      = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN_.-]{0,63}$`)
+	nameLetters    = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN_.-]*$`)
 	pushTopic      = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]{0,154}$`)
 	addressPattern = regexp.MustCompile(`^[^\s<>,]*[@*][^\s<>,]*$`)
 )
 
 const plainNameRule = "up to 64 letters, digits, dots, dashes and underscores"
+
+// isPlainName counts apart from the pattern, where a bound would cost every command 5 ms.
+func isPlainName(s string) bool { return nameLetters.MatchString(s) && utf8.RuneCountInString(s) <= 64 }
 
 func readApps(root *table, s *Settings) {
 	names := map[string]string{} // by id
@@ -55,7 +59,7 @@ func (t *table) named(key string) iter.Seq2[string, *table] {
 	return func(yield func(string, *table) bool) {
 		all := t.table(key)
 		for _, name := range all.keys() {
-			if !plainName.MatchString(name) {
+			if !isPlainName(name) {
 				all.failf(name, "a name is "+plainNameRule)
 			}
 			if inner := all.table(name); inner.values != nil && !yield(name, inner) {

@@ -47,6 +47,8 @@ func TestAFaultIsNamedWithItsLine(t *testing.T) {
 		{"[apps.a]\nid = '" + wire.PairingApp + "'", "reserved for pairing"},
 		{oneApp + "[apps.b]\nid = '" + appID + "'", ":4: apps.b.id: is also the id of the app a"},
 		{"[apps.'a/b']\nid = '" + appID + "'", ":1: apps.a/b: a name is"},
+		{"[apps." + strings.Repeat("a", 65) + "]\nid = '" + appID + "'", "a name is up to 64"},
+		{oneApp + "mail.kepe = '1h'", "did you mean keep?"},
 		{oneApp + "listen = ':1'", ":3: apps.a.listen: unknown setting; it belongs at the top"},
 		{oneApp + "idle = '1h'", "did you mean apps.a.relay.idle?"},
 		{oneApp + "colour = 1", "here there are id, mail, relay, routes"},

@@ -24,7 +24,7 @@ func readRoute(name string, t *table) Route {
 		}
 	case "device":
 		t.require("link")
-		r.Device = &DeviceRoute{Link: get(t, "link", "", matching(plainName, "a link's name: "+plainNameRule))}
+		r.Device = &DeviceRoute{Link: get(t, "link", "", textThat(isPlainName, "a link's name: "+plainNameRule))}
 	default:
 		t.failf("type", `is required: "smtp", "webhook" or "device"`)
 		t.skipRest()
