@@ -35,6 +35,7 @@ func suites() []suite {
 		{name: "watchers", run: (*bench).idleWatchers},
 		{name: "mail", run: (*bench).mail},
 		{name: "delivery", run: (*bench).delivery},
+		{name: "parser", run: (*bench).parser},
 		{name: "commands", run: (*bench).commands},
 		{name: "cluster", run: (*bench).cluster},
 		{name: "churn", run: (*bench).churn, long: true},

@@ -34,7 +34,7 @@ func TestAgreesWithTheStandardLibrary(t *testing.T) {
 			Text: []string{m.Text}, HTML: []string{m.HTML},
 		}
 		for _, a := range m.Attachments {
-			got.Files = append(got.Files, stdmail.File{Name: a.Filename, Type: a.ContentType, Content: a.Bytes()})
+			got.Files = append(got.Files, stdmail.File{Name: a.Filename, Type: a.ContentType, Content: string(a.Bytes())})
 		}
 		want.Text, want.HTML = joined(want.Text), joined(want.HTML)
 		same(t, fmt.Sprint("message ", i), got, want)

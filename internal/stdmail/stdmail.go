@@ -30,8 +30,7 @@ type Message struct {
 
 // A File is a leaf that is not body text.
 type File struct {
-	Name, Type string
-	Content    []byte
+	Name, Type, Content string
 }
 
 // Read does the work of eml.Parse, and reads on after a bad header field. It
@@ -76,13 +75,13 @@ func (m *Message) entity(header textproto.MIMEHeader, body io.Reader, keep bool)
 			return appendText(&m.HTML, body, params["charset"])
 		}
 	}
-	f := File{Name: ofDisposition["filename"], Type: mediaType}
+	var content strings.Builder
+	sink := io.Discard
 	if keep {
-		f.Content, err = io.ReadAll(body)
-	} else {
-		_, err = io.Copy(io.Discard, body)
+		sink = &content
 	}
-	m.Files = append(m.Files, f)
+	_, err = io.Copy(sink, body)
+	m.Files = append(m.Files, File{Name: ofDisposition["filename"], Type: mediaType, Content: content.String()})
 	return err
 }
 
