@@ -49,8 +49,7 @@ func (p *process) start(program string, args ...string) error {
 	}
 	p.cmd = exec.Command(program, args...)
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = p.dir, output, output
-	// Postfix signals its whole process group when it stops.
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	if err := errors.Join(p.cmd.Start(), output.Close()); err != nil {
 		return err
 	}
