@@ -8,9 +8,10 @@ import (
 	"io/fs"
 	"path/filepath"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/ncruces/go-sqlite3"
 
 	"github.com/postern-relay/postern/internal/db/bodylog"
 	"github.com/postern-relay/postern/internal/disk"
@@ -20,7 +21,7 @@ import (
 const FileName = "postern.db"
 
 const (
-	// secure_delete zeroes what is deleted. Checkpoints are left to sqlite_upkeep.go.
+	// secure_delete zeroes what is deleted. Checkpoints are left to sqlite_checkpoint.go.
 	writerPragmas = `PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_mode = WAL;
 		PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -32768;
 		PRAGMA temp_store = MEMORY`
@@ -40,9 +41,8 @@ type sqlite struct {
 	room    atomic.Pointer[roomCheck]
 	upkeep  upkeep
 
-	mu     sync.Mutex // guards the rest
+	turn   turn // guards the rest
 	writer *liteConn
-	wal    walState
 	freed  []int64 // extents that the open transaction has let go
 }
 
@@ -52,7 +52,8 @@ func openSQLite(ctx context.Context, options Options, migrations fs.FS, hub *hub
 		hub:     hub,
 		readers: make(chan *liteConn, max(4, runtime.GOMAXPROCS(0))),
 		closed:  make(chan struct{}),
-		upkeep:  upkeep{due: make(chan struct{}, 1)},
+		upkeep:  upkeep{changed: newSignal(), walLong: newSignal()},
+		turn:    newTurn(),
 	}
 	for range cap(s.readers) {
 		s.readers <- nil
@@ -92,7 +93,7 @@ func (s *sqlite) open(ctx context.Context, migrations fs.FS) (err error) {
 		s.bodies = bodylog.ReadOnly(fsys, filepath.Join(dir, "bodies"))
 		return nil
 	}
-	if s.bodies, err = bodylog.Open(fsys, filepath.Join(dir, "bodies"), s.upkeep.request); err != nil {
+	if s.bodies, err = bodylog.Open(fsys, filepath.Join(dir, "bodies"), s.upkeep.changed.raise); err != nil {
 		return err
 	}
 	return s.startUpkeep(ctx)
@@ -106,6 +107,11 @@ func (s *sqlite) close() error {
 		if reader := <-s.readers; reader != nil {
 			errs = append(errs, reader.close())
 		}
+	}
+	if copier := s.upkeep.copier; copier != nil {
+		// The last connection to close deletes the log, which a failed sync still needs.
+		_, err := s.writer.Config(sqlite3.DBCONFIG_NO_CKPT_ON_CLOSE, copier.SyncDatabase() != nil)
+		errs = append(errs, err, copier.close())
 	}
 	if s.writer != nil {
 		errs = append(errs, s.writer.close())
@@ -154,9 +160,8 @@ func (s *sqlite) publish(_ context.Context, n notice) error {
 }
 
 func (s *sqlite) commit(b *batch) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.limitWAL()
+	s.turn.take()
+	defer s.turn.give()
 	s.freed = s.freed[:0]
 	changes := s.writer.TotalChanges()
 	err := s.writer.transact("BEGIN IMMEDIATE", func() error {
@@ -172,7 +177,7 @@ func (s *sqlite) commit(b *batch) error {
 	})
 	if s.writer.TotalChanges() != changes {
 		s.bodies.Unreferenced(s.freed)
-		s.upkeep.request()
+		s.upkeep.changed.raise()
 	}
 	switch {
 	case err == nil:

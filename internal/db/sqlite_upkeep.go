@@ -12,42 +12,24 @@ import (
 	"github.com/postern-relay/postern/internal/db/bodylog"
 )
 
-const (
-	// eraseDelay is how long deleted data may stay in the files. Erasing in
-	// rounds lets it go mostly by whole segments.
-	eraseDelay = 5 * time.Second
+// eraseDelay is how long deleted data may stay in the files. Erasing in rounds
+// lets it go mostly by whole segments.
+const eraseDelay = 5 * time.Second
 
-	// checkpointPages is how far the write-ahead log grows between checkpoints.
-	checkpointPages = 16000
-
-	// checkpointPatience is how long writes may stand still for a slow reader.
-	checkpointPatience = 100 * time.Millisecond
-)
-
-// upkeep erases deleted data from the write-ahead log and the body log.
+// upkeep keeps the write-ahead log short, and erases deleted data from it and
+// from the body log.
 type upkeep struct {
-	due         chan struct{}
-	running     sync.WaitGroup
-	bodyQueries []string // each lists one table's extents in a range
+	changed, walLong signal
+	running          sync.WaitGroup
+	copier           *liteConn
+	bodyQueries      []string // each lists one table's extents in a range
 }
 
-type walState struct {
-	pages   int
-	triedAt int // pages when a checkpoint last failed
-}
-
-func (u *upkeep) request() {
-	select {
-	case u.due <- struct{}{}:
-	default:
+func (s *sqlite) startUpkeep(ctx context.Context) (err error) {
+	if s.upkeep.copier, err = connectSQLite(s.options.FS, s.path(), writerPragmas); err != nil {
+		return err
 	}
-}
-
-func (s *sqlite) startUpkeep(ctx context.Context) error {
-	s.writer.WALHook(func(_ *sqlite3.Conn, _ string, pages int) error {
-		s.wal.pages = pages
-		return nil
-	})
+	s.watchWAL()
 	if err := s.watchBodyTables(ctx); err != nil {
 		return err
 	}
@@ -56,8 +38,8 @@ func (s *sqlite) startUpkeep(ctx context.Context) error {
 	if err := s.checkpoint(sqlite3.CHECKPOINT_TRUNCATE); errors.Is(err, sqlite3.IOERR) {
 		return err
 	}
-	s.upkeep.request()
-	s.upkeep.running.Go(s.eraseWhenDue)
+	s.upkeep.changed.raise()
+	s.upkeep.running.Go(s.keepUp)
 	return nil
 }
 
@@ -85,25 +67,23 @@ func (s *sqlite) watchBodyTables(ctx context.Context) error {
 	return err
 }
 
-func (s *sqlite) eraseWhenDue() {
-	for stopping := false; !stopping; {
+func (s *sqlite) keepUp() {
+	changed := s.upkeep.changed // nil while a round is due
+	var due <-chan time.Time
+	for {
 		select {
-		case <-s.upkeep.due:
+		case <-s.upkeep.walLong:
+			_ = s.checkpoint(sqlite3.CHECKPOINT_RESTART) // the next round tries again, and reports
+		case <-changed:
+			changed, due = nil, time.After(eraseDelay)
+		case <-due:
+			changed = s.upkeep.changed
+			s.erase()
 		case <-s.closed:
-			if len(s.upkeep.due) == 0 {
-				return
+			if changed == nil || len(changed) > 0 {
+				s.erase() // as a stopped server erases nothing
 			}
-		}
-		select {
-		case <-time.After(eraseDelay):
-		case <-s.closed:
-			stopping = true // after a last round: a stopped server erases nothing
-		}
-		if err := s.erase(); err != nil {
-			s.upkeep.request()
-			if !errors.Is(err, sqlite3.BUSY) { // as it is throughout a backup
-				s.options.Log.Warn("deleted data could not be erased yet", "error", err)
-			}
+			return
 		}
 	}
 }
@@ -112,17 +92,20 @@ func (s *sqlite) eraseWhenDue() {
 // write-ahead log. That succeeds only if no process still reads an older
 // state, and it rules out that a commit which failed turns up after a crash:
 // so nothing can name those bodies again.
-func (s *sqlite) erase() error {
-	return s.bodies.Scrub(s.referenced, func() error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return s.checkpoint(sqlite3.CHECKPOINT_TRUNCATE)
-	})
+func (s *sqlite) erase() {
+	err := s.bodies.Scrub(s.referenced, func() error { return s.checkpoint(sqlite3.CHECKPOINT_TRUNCATE) })
+	if err == nil {
+		return
+	}
+	s.upkeep.changed.raise()
+	if !errors.Is(err, sqlite3.BUSY) { // as it is throughout a backup
+		s.options.Log.Warn("deleted data could not be erased yet", "error", err)
+	}
 }
 
 func (s *sqlite) referenced(from, to int64) (spans []bodylog.Span, err error) {
-	s.mu.Lock() // the writer's cache has these pages, and readers may all be busy or closed
-	defer s.mu.Unlock()
+	s.turn.take() // the writer's cache has these pages, and readers may all be busy or closed
+	defer s.turn.give()
 	for _, sql := range s.upkeep.bodyQueries {
 		err = errors.Join(err, s.writer.Query(context.Background(), sql, Args{from, to}, func(r Record) error {
 			spans = append(spans, bodylog.Span{})
@@ -130,23 +113,4 @@ func (s *sqlite) referenced(from, to int64) (spans []bodylog.Span, err error) {
 		}))
 	}
 	return spans, err
-}
-
-// limitWAL starts the write-ahead log over once it is long. SQLite's own
-// checkpoints never wait for readers, so under steady reading it would only grow.
-func (s *sqlite) limitWAL() {
-	if s.wal.pages >= s.wal.triedAt+checkpointPages && s.checkpoint(sqlite3.CHECKPOINT_RESTART) != nil {
-		s.wal.triedAt = s.wal.pages
-	}
-}
-
-func (s *sqlite) checkpoint(mode sqlite3.CheckpointMode) error {
-	err := s.writer.BusyTimeout(checkpointPatience)
-	if err == nil {
-		_, _, err = s.writer.WALCheckpoint("main", mode)
-	}
-	if err == nil {
-		s.wal = walState{}
-	}
-	return errors.Join(liteError(err), s.writer.BusyTimeout(busyTimeout))
 }

@@ -60,6 +60,7 @@ type segment struct {
 	changed   bool         // may hold something to erase
 	appending int
 	appender  *appender // nil once the segment takes no more bodies
+	reading   disk.File // nil while nothing is pinned
 }
 
 // ReadOnly returns a Log for reading beside the process that has it open.
@@ -167,6 +168,10 @@ func (l *Log) unpin(seg *segment, span Span, maybeUnreferenced bool) {
 	defer l.mu.Unlock()
 	if seg.pinned[span]--; seg.pinned[span] == 0 {
 		delete(seg.pinned, span)
+	}
+	if len(seg.pinned) == 0 && seg.reading != nil {
+		seg.reading.Close()
+		seg.reading = nil
 	}
 	if maybeUnreferenced {
 		seg.changed = true

@@ -7,42 +7,41 @@ import (
 	"os"
 	"slices"
 	"sync"
+
+	"github.com/postern-relay/postern/internal/disk"
 )
 
 // Open returns a reader of a body, which is safe from [Log.Scrub] until closed.
 func (l *Log) Open(extent, size int64) (io.ReadCloser, error) {
 	span := Span{extent, size}
-	unpin, err := l.pin(span)
+	file, release, err := l.borrow(span)
 	if err != nil {
 		return nil, err
 	}
-	file, err := l.fsys.OpenFile(l.path(span.segment()), os.O_RDONLY, 0)
-	if err != nil {
-		unpin()
-		return nil, err
-	}
-	return &reader{
-		section: io.NewSectionReader(file, span.offset(), size),
-		missing: size,
-		close: sync.OnceValue(func() error {
-			unpin()
-			return file.Close()
-		}),
-	}, nil
+	return &reader{section: io.NewSectionReader(file, span.offset(), size), missing: size, close: sync.OnceFunc(release)}, nil
 }
 
-func (l *Log) pin(span Span) (unpin func(), err error) {
+// borrow pins the span and opens its segment. All who use a segment at one
+// time share one open file.
+func (l *Log) borrow(span Span) (file disk.File, release func(), err error) {
+	open := func() (disk.File, error) { return l.fsys.OpenFile(l.path(span.segment()), os.O_RDONLY, 0) }
 	if !l.Writable() {
-		return func() {}, nil
+		file, err = open()
+		return file, func() { file.Close() }, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	seg := l.segments[span.segment()]
 	if seg == nil || covers(seg.erased, span.Extent) {
-		return nil, ErrErased
+		return nil, nil, ErrErased
+	}
+	if seg.reading == nil {
+		if seg.reading, err = open(); err != nil {
+			return nil, nil, err
+		}
 	}
 	seg.pinned[span]++
-	return func() { l.unpin(seg, span, false) }, nil
+	return seg.reading, func() { l.unpin(seg, span, false) }, nil
 }
 
 // covers reports whether one of the spans, which are in order, holds extent.
@@ -54,7 +53,7 @@ func covers(spans []Span, extent int64) bool {
 type reader struct {
 	section *io.SectionReader
 	missing int64
-	close   func() error
+	close   func()
 }
 
 func (r *reader) Read(p []byte) (int, error) {
@@ -65,4 +64,7 @@ func (r *reader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (r *reader) Close() error { return r.close() }
+func (r *reader) Close() error {
+	r.close()
+	return nil
+}

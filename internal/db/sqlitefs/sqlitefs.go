@@ -8,6 +8,7 @@ package sqlitefs
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/url"
@@ -24,6 +25,7 @@ import (
 type Conn struct {
 	*sqlite3.Conn
 	files *fileSystem
+	lost  error
 }
 
 // Open opens the database at path, and creates it, private to its owner, if need be.
@@ -35,7 +37,7 @@ func Open(fsys disk.FS, path string) (*Conn, error) {
 		vfs.Unregister(files.name)
 		return nil, err
 	}
-	return &Conn{conn, files}, nil
+	return &Conn{Conn: conn, files: files}, nil
 }
 
 // Close closes the connection.
@@ -52,11 +54,30 @@ func (c *Conn) DiscardUnsynced() {
 	}
 }
 
+// SyncDatabase syncs the database file. Once that has failed, it always does:
+// the kernel forgets the pages that it could not write, and SQLite copies them
+// from the log again only after a restart.
+func (c *Conn) SyncDatabase() error {
+	if c.lost != nil {
+		return c.lost
+	}
+	err := c.files.main.Sync(vfs.SYNC_FULL)
+	switch {
+	case err == nil:
+		return nil
+	case disk.IsFull(err):
+		return fmt.Errorf("%w: %w", sqlite3.FULL, err)
+	}
+	c.lost = fmt.Errorf("%w: %w; restart postern once the disk is sound", sqlite3.IOERR, err)
+	return c.lost
+}
+
 // fileSystem serves one connection.
 type fileSystem struct {
 	vfs.VFSFilename
 	fsys disk.FS
 	name string
+	main *file
 	wal  *walFile
 }
 
@@ -78,6 +99,7 @@ func (s *fileSystem) OpenFilename(name *vfs.Filename, flags vfs.OpenFlag) (vfs.F
 		if err != nil {
 			return nil, flags, errors.Join(err, data.Close())
 		}
+		s.main = f
 		return &mainFile{f, locks.(vfs.FileSharedMemory)}, flags, nil
 	}
 	return f, flags, nil

@@ -84,8 +84,10 @@ func (f *file) edit(kind Kind, e edit) error {
 	})
 }
 
+// Sync that fails gives up on the writes before it, as Linux does: they can
+// still be read, but no later Sync saves them.
 func (f *file) Sync() error {
-	return f.fs.perform(Sync, f.name, func() error {
+	err := f.fs.perform(Sync, f.name, func() error {
 		if f.closed.Load() {
 			return fs.ErrClosed
 		}
@@ -95,6 +97,12 @@ func (f *file) Sync() error {
 		f.node.edits = nil
 		return nil
 	})
+	if err != nil {
+		f.fs.mu.Lock()
+		defer f.fs.mu.Unlock()
+		f.node.edits = nil
+	}
+	return err
 }
 
 func (f *file) Seek(offset int64, whence int) (int64, error) {

@@ -1,0 +1,69 @@
+package db
+
+import (
+	"errors"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+const (
+	// checkpointPages is how far the write-ahead log grows between checkpoints.
+	checkpointPages = 8000
+
+	// checkpointPatience is how long writes may stand still for a slow reader.
+	checkpointPatience = 100 * time.Millisecond
+
+	// A checkpoint stops the writer once this few pages are left to copy, or
+	// after this many tries to get there.
+	fewPages   = 256
+	copyPasses = 4
+)
+
+// watchWAL asks for a checkpoint whenever the write-ahead log has grown long.
+// SQLite's own never wait for readers, so under steady reading it would only grow.
+func (s *sqlite) watchWAL() {
+	askedAt := 0
+	s.writer.WALHook(func(_ *sqlite3.Conn, _ string, pages int) error {
+		if askedAt = min(askedAt, pages); pages >= askedAt+checkpointPages {
+			askedAt = pages
+			s.upkeep.walLong.raise()
+		}
+		return nil
+	})
+}
+
+// checkpoint moves the whole write-ahead log into the database, most of it
+// while writes go on.
+func (s *sqlite) checkpoint(mode sqlite3.CheckpointMode) error {
+	if err := s.copyMostOfWAL(); err != nil {
+		return liteError(err)
+	}
+	s.turn.take()
+	defer s.turn.give()
+	// On the writer's connection, which then keeps its cache.
+	err := s.writer.BusyTimeout(checkpointPatience)
+	if err == nil {
+		_, _, err = s.writer.WALCheckpoint("main", mode)
+	}
+	return errors.Join(liteError(err), s.writer.BusyTimeout(busyTimeout))
+}
+
+// copyMostOfWAL syncs after each pass, where SQLite would leave it all to the last.
+func (s *sqlite) copyMostOfWAL() error {
+	copier := s.upkeep.copier
+	if err := copier.SyncDatabase(); err != nil { // what an unfinished checkpoint left
+		return err
+	}
+	for pass, before := 0, 0; pass < copyPasses; pass++ {
+		_, copied, err := copier.WALCheckpoint("main", sqlite3.CHECKPOINT_PASSIVE)
+		if err == nil {
+			err = copier.SyncDatabase()
+		}
+		if err != nil || copied-before < fewPages {
+			return err
+		}
+		before = copied
+	}
+	return nil
+}
