@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +31,7 @@ var (
 	errNoUpgrade   = refusal{status: http.StatusUpgradeRequired, code: "upgrade_required"}
 	errUnavailable = refusal{status: http.StatusServiceUnavailable, code: "unavailable", retryAfter: time.Second}
 
+	errCutOff = errors.New("the client took too long")
 	// errBrokenOff ends a request whose status has been sent already.
 	errBrokenOff = errors.New("the answer was broken off")
 )
@@ -89,12 +91,12 @@ func (q *request) refuse(err error) {
 	if r.retryAfter > 0 {
 		q.w.Header().Set("Retry-After", strconv.Itoa(int((r.retryAfter+time.Second-1)/time.Second)))
 	}
-	if q.unread {
+	if q.unread || q.http.Context().Err() != nil {
 		q.w.Header().Set("Connection", "close")
 		_ = q.control.EnableFullDuplex() // without it the answer would wait for the body
 	}
 	_ = q.answerJSON(r.status, fmt.Appendf(nil, `{"error":%q,"status":%d}`, r.code, r.status))
-	if q.unread && !q.stalled {
+	if q.unread && !errors.Is(err, errCutOff) {
 		q.discardBody()
 	}
 }
@@ -116,10 +118,20 @@ func (q *request) explain(err error) refusal {
 		return refusal{status: http.StatusInsufficientStorage, code: "mailbox_full"}
 	case errors.Is(err, ErrAddressFull):
 		return rateLimited(10 * time.Second)
-	case q.http.Context().Err() == nil:
-		q.complain("the store failed a relay request", err)
+	case errors.Is(err, errCutOff), q.http.Context().Err() != nil:
+		return q.interrupted()
 	}
+	q.complain("the store failed a relay request", err)
 	return errUnavailable
+}
+
+// interrupted tells a client that has stalled or gone from a server that is
+// stopping, which gives its requests' context a cause.
+func (q *request) interrupted() refusal {
+	if cause := context.Cause(q.http.Context()); cause != nil && !errors.Is(cause, context.Canceled) {
+		return errUnavailable
+	}
+	return errTimeout
 }
 
 // discardBody reads what a refused client is still sending. Closing on unread

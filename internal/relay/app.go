@@ -19,7 +19,7 @@ type App struct {
 	// These hold on each node by itself. Unthrottled lifts them, and AddressBytes.
 	Writes, Reads    Rate // for each mailbox
 	AddressMailboxes Rate // new mailboxes
-	AddressMisses    Rate // requests for a mailbox that the token does not open
+	AddressMisses    Rate // requests that are refused
 	AddressUploads   int  // in flight
 	Unthrottled      bool
 
@@ -40,6 +40,22 @@ type Limits struct {
 	Mailboxes    int64 // in the app
 	Storage      int64 // bytes waiting in the app
 	AddressBytes int64 // bytes waiting in the app from one address; 0 is no cap
+}
+
+// Usage is what the caps beyond one mailbox are held against.
+type Usage struct {
+	AppBytes, AddressBytes int64
+}
+
+// Admit refuses bytes that would take the app or the address past its cap.
+func (l *Limits) Admit(used Usage, charge int64) error {
+	switch {
+	case used.AppBytes+charge > l.Storage:
+		return ErrFull
+	case l.AddressBytes > 0 && used.AddressBytes+charge > l.AddressBytes:
+		return ErrAddressFull
+	}
+	return nil
 }
 
 // PairingApp returns the app in which two devices meet to pair. Anyone may use

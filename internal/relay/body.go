@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"context"
 	"errors"
 	"io"
 	"os"
@@ -46,8 +45,9 @@ func (q *request) readBody() (body, error) {
 	if !q.uploads.enter(b.origin, q.app.AddressUploads) {
 		return body{}, rateLimited(time.Second)
 	}
-	var err error
-	if b.lease, err = q.memory.acquire(q.http.Context(), q.client, size, func() { q.allowReading(0) }); err == nil {
+	b.lease = q.memory.request(q.client, size, func() { q.allowReading(0) })
+	err := b.lease.wait(q.http.Context())
+	if err == nil {
 		b.data, err = q.fill(bytepool.Get(size), b.lease)
 	}
 	if err != nil {
@@ -82,11 +82,7 @@ func (q *request) fill(buffer []byte, lease *lease) ([]byte, error) {
 		q.unread = false
 		return buffer[:filled], nil
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		q.stalled = true
-		if cause := context.Cause(q.http.Context()); cause != nil && !errors.Is(cause, context.Canceled) {
-			return buffer, errUnavailable // the server is stopping
-		}
-		return buffer, errTimeout
+		return buffer, errCutOff
 	}
 	return buffer, errBadRequest
 }

@@ -77,6 +77,15 @@ func (t *buckets) take(id uint64, r Rate) time.Duration {
 	return wait
 }
 
+// refund undoes a take.
+func (t *buckets) refund(id uint64, r Rate) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if b, ok := t.entries[id]; ok {
+		t.entries[id] = b - bucket(r.Every)
+	}
+}
+
 // tidy drops the full buckets. If too many remain it forgives some at random,
 // since to refuse newcomers would let a flood shut everyone out.
 func (t *buckets) tidy(now time.Duration) {

@@ -135,7 +135,7 @@ func appendPayload(b []byte, source io.Reader, header ws.Header) ([]byte, error)
 func (s *socket) onControl(kind ws.OpCode, payload []byte) error {
 	switch kind {
 	case ws.OpPing:
-		s.send(ws.NewPongFrame(payload))
+		s.reply(ws.NewPongFrame(payload))
 	case ws.OpClose:
 		code, text := ws.ParseCloseFrameData(payload)
 		if len(payload) > 0 && ws.CheckCloseFrameData(code, text) != nil {
@@ -157,7 +157,7 @@ func (s *socket) onMessage(m message) error {
 		s.relay.hub.forward(s, m.data)
 	case string(m.data) == "ping":
 		s.relay.hub.notePing(s)
-		s.send(ws.NewTextFrame([]byte("pong")))
+		s.reply(ws.NewTextFrame([]byte("pong")))
 	default:
 		return s.unwanted()
 	}
@@ -171,9 +171,6 @@ func (s *socket) finish(err error) {
 		reason = closeGoingAway
 	}
 	s.close(reason)
-	if s.channel.isSignal() {
-		s.relay.hub.sayLeft(s)
-	}
 	s.flush()
 	if refused {
 		// Closing on unread bytes would reset the connection and lose the close frame.

@@ -11,7 +11,6 @@ const (
 	maxWatchers   = 8 // on one direction, on one node
 	outboxSize    = 4096
 	busTimeout    = 5 * time.Second
-	recheckPause  = time.Second
 	watchersRetry = time.Minute
 )
 
@@ -90,26 +89,43 @@ func (h *hub) post(e event) {
 func (h *hub) join(s *socket) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.closed {
-		return errUnavailable
-	}
-	watchers := 0
-	for _, other := range h.sockets[s.key] {
-		if other.address == s.address && !other.isClosing() {
-			watchers++
-		}
-	}
-	if watchers >= maxWatchers {
-		return rateLimited(watchersRetry)
+	if err := h.checkRoom(s.address); err != nil {
+		return err
 	}
 	h.sockets[s.key] = append(h.sockets[s.key], s)
 	h.serving.Add(1)
 	return nil
 }
 
+// hasRoom returns the refusal that join would give now.
+func (h *hub) hasRoom(a address) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.checkRoom(a)
+}
+
+func (h *hub) checkRoom(a address) error {
+	open := 0
+	for _, s := range h.sockets[a.key] {
+		if s.address == a && !s.isClosing() {
+			open++
+		}
+	}
+	switch {
+	case h.closed:
+		return errUnavailable
+	case open >= maxWatchers:
+		return rateLimited(watchersRetry)
+	}
+	return nil
+}
+
 func (h *hub) leave(s *socket) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if s.channel.isSignal() && !s.replaced {
+		h.post(s.signalEvent(eventLeft))
+	}
 	if h.sockets[s.key] = slices.DeleteFunc(h.sockets[s.key], func(other *socket) bool { return other == s }); len(h.sockets[s.key]) == 0 {
 		delete(h.sockets, s.key)
 	}
@@ -150,51 +166,4 @@ func (h *hub) receive(encoded []byte) {
 			h.onSignal(s, e)
 		}
 	}
-}
-
-func (h *hub) noteMissed() {
-	select {
-	case h.missed <- struct{}{}:
-	default:
-	}
-}
-
-// repair brings every socket up to date from the store after events were lost.
-func (h *hub) repair(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-h.missed:
-		}
-		for _, s := range h.all() {
-			for h.recheck(ctx, s) != nil {
-				select {
-				case <-ctx.Done():
-					return
-				case <-time.After(recheckPause):
-				}
-			}
-		}
-	}
-}
-
-// recheck tells s what it would have heard since it was last up to date.
-func (h *hub) recheck(ctx context.Context, s *socket) error {
-	box, now, err := h.store.Mailbox(ctx, s.key)
-	if err != nil {
-		return err
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	switch {
-	case !box.Live(now) || box.generation() != s.generation:
-		// It may have been erased, but apps delete their keys on that word.
-		s.close(closeExpired)
-	case s.channel.isSignal():
-		h.sayHere(s)
-	default:
-		s.announce(box.Queue(s.direction()).Last)
-	}
-	return nil
 }

@@ -47,11 +47,6 @@ type Queue struct {
 	Waiting int
 }
 
-// Usage is what the caps beyond one mailbox are held against.
-type Usage struct {
-	AppBytes, AddressBytes int64
-}
-
 // Charge returns what an envelope of this size counts towards the limits on bytes.
 func Charge(size int) int64 { return int64(size - wire.Overhead) }
 
@@ -99,10 +94,11 @@ func (m *Mailbox) Accept(u Upload, used Usage, limits *Limits, now time.Time) er
 	switch {
 	case u.Sequence <= queue.Last:
 		return &ConflictError{Last: queue.Last}
-	case queue.Waiting >= limits.Envelopes, m.Bytes+charge > limits.MailboxBytes, used.AppBytes+charge > limits.Storage:
+	case queue.Waiting >= limits.Envelopes, m.Bytes+charge > limits.MailboxBytes:
 		return ErrFull
-	case limits.AddressBytes > 0 && used.AddressBytes+charge > limits.AddressBytes:
-		return ErrAddressFull
+	}
+	if err := limits.Admit(used, charge); err != nil {
+		return err
 	}
 	queue.Last = u.Sequence
 	queue.Waiting++

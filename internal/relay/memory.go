@@ -2,8 +2,9 @@ package relay
 
 import (
 	"container/list"
-	"context"
+	"maps"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 )
@@ -21,8 +22,8 @@ const (
 // all that it will need at once, so that holders cannot block each other.
 //
 // Three rules keep stalled clients from locking others out: an address holds at
-// most half of the pool, the address that asks for least goes first, and while
-// anyone waits, holders that have stopped moving are cut off.
+// most half of the pool, the address with the fewest requests goes first, and
+// holders that have stopped moving are cut off when their memory is wanted.
 type memoryPool struct {
 	size int
 
@@ -37,24 +38,11 @@ type memoryPool struct {
 
 // A share is one address's part in the pool.
 type share struct {
-	address netip.Addr
-	held    int
-	wanted  int       // held, or waited for
-	waiting list.List // of *lease, oldest first
-	arrival uint64
-}
-
-// A lease is memory held by one request. A nil lease is one too small to count.
-type lease struct {
-	pool      *memoryPool
-	share     *share
-	size      int
-	interrupt func() // ends the request's wait for its client
-	granted   chan struct{}
-
-	// Guarded by pool.mu.
-	place *list.Element // in share.waiting, until granted
-	cut   bool
+	address      netip.Addr
+	arrival      uint64
+	requests     int
+	held, wanted int       // bytes granted, and bytes waited for
+	waiting      list.List // of *lease, oldest first
 }
 
 func newMemoryPool(size int) *memoryPool {
@@ -66,26 +54,14 @@ func newMemoryPool(size int) *memoryPool {
 	}
 }
 
-// acquire waits for size bytes, and gives up after stallTimeout.
-func (p *memoryPool) acquire(ctx context.Context, address netip.Addr, size int, interrupt func()) (*lease, error) {
-	if size <= freeMemory {
-		return nil, nil
-	}
-	l := &lease{pool: p, size: min(size, p.size/2), interrupt: interrupt, granted: make(chan struct{})}
-	if p.enqueue(l, address) {
-		return l, nil
-	}
-	select {
-	case <-l.granted:
-		return l, nil
-	case <-ctx.Done():
-	case <-time.After(stallTimeout):
-	}
-	l.release()
-	return nil, errUnavailable
-}
+func (p *memoryPool) half() int { return p.size / 2 }
 
-func (p *memoryPool) enqueue(l *lease, address netip.Addr) (granted bool) {
+// request asks for size bytes. The lease must be released, granted or not.
+func (p *memoryPool) request(address netip.Addr, size int, interrupt func()) *lease {
+	if size <= freeMemory {
+		return nil
+	}
+	l := &lease{pool: p, size: min(size, p.half()), interrupt: interrupt, granted: make(chan struct{})}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if l.share = p.shares[address]; l.share == nil {
@@ -93,6 +69,7 @@ func (p *memoryPool) enqueue(l *lease, address netip.Addr) (granted bool) {
 		l.share = &share{address: address, arrival: p.arrived}
 		p.shares[address] = l.share
 	}
+	l.share.requests++
 	l.share.wanted += l.size
 	l.place = l.share.waiting.PushBack(l)
 	p.queued[l.share] = struct{}{}
@@ -100,7 +77,7 @@ func (p *memoryPool) enqueue(l *lease, address netip.Addr) (granted bool) {
 	if l.place != nil && p.patrol == nil {
 		p.patrol = time.AfterFunc(pressedTimeout/4, p.cutStalled)
 	}
-	return l.place == nil
+	return l
 }
 
 // grant hands out free memory until the next in turn does not fit.
@@ -116,7 +93,7 @@ func (p *memoryPool) grant() {
 func (p *memoryPool) nextInTurn() (next *lease) {
 	for s := range p.queued {
 		first := s.waiting.Front().Value.(*lease)
-		if s.held+first.size <= p.size/2 && (next == nil || s.precedes(next.share)) {
+		if s.held+first.size <= p.half() && (next == nil || s.precedes(next.share)) {
 			next = first
 		}
 	}
@@ -126,17 +103,19 @@ func (p *memoryPool) nextInTurn() (next *lease) {
 // precedes breaks a tie for the newcomer: in a queue of thousands, the oldest
 // are the likeliest to have stalled or gone.
 func (s *share) precedes(other *share) bool {
-	return s.wanted < other.wanted || s.wanted == other.wanted && s.arrival > other.arrival
+	return s.requests < other.requests || s.requests == other.requests && s.arrival > other.arrival
 }
 
 func (p *memoryPool) dequeue(l *lease) {
 	l.share.waiting.Remove(l.place)
+	l.share.wanted -= l.size
 	l.place = nil
 	if l.share.waiting.Len() == 0 {
 		delete(p.queued, l.share)
 	}
 }
 
+// cutStalled interrupts those who have paused longest, until the waiting would fit.
 func (p *memoryPool) cutStalled() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -144,14 +123,26 @@ func (p *memoryPool) cutStalled() {
 		p.patrol = nil
 		return
 	}
-	// An address that only waits for its own half has no claim on anyone else's.
-	crowded := p.nextInTurn() != nil
-	for l, since := range p.paused {
-		if time.Since(since) >= pressedTimeout && (crowded || l.share.waiting.Len() > 0) {
-			l.cut = true
-			l.interrupt()
-			delete(p.paused, l)
+	// What an address wants beyond its half, it must find among its own requests.
+	short, excess := p.used-p.size, map[*share]int{}
+	for s := range p.queued {
+		excess[s] = max(s.held+s.wanted-p.half(), 0)
+		short += s.wanted - excess[s]
+	}
+	byAge := func(a, b *lease) int { return p.paused[a].Compare(p.paused[b]) }
+	for _, l := range slices.SortedFunc(maps.Keys(p.paused), byAge) {
+		switch {
+		case time.Since(p.paused[l]) < pressedTimeout:
+			continue
+		case excess[l.share] > 0:
+			excess[l.share] -= l.size
+		case short <= 0:
+			continue
 		}
+		short -= l.size
+		l.cut = true
+		l.interrupt()
+		delete(p.paused, l)
 	}
 	p.patrol.Reset(pressedTimeout / 4)
 }
@@ -160,47 +151,4 @@ func (p *memoryPool) inUse() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.used
-}
-
-// awaitClient notes that the holder waits for its client from now on, and
-// reports false if it has been cut off. Call it after setting a deadline, which
-// could otherwise undo the interruption.
-func (l *lease) awaitClient() bool {
-	if l == nil {
-		return true
-	}
-	l.pool.mu.Lock()
-	defer l.pool.mu.Unlock()
-	l.pool.paused[l] = time.Now()
-	return !l.cut
-}
-
-// resume notes that any delay is now the relay's own.
-func (l *lease) resume() {
-	if l == nil {
-		return
-	}
-	l.pool.mu.Lock()
-	defer l.pool.mu.Unlock()
-	delete(l.pool.paused, l)
-}
-
-func (l *lease) release() {
-	if l == nil {
-		return
-	}
-	p := l.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if l.place != nil {
-		p.dequeue(l)
-	} else {
-		p.used -= l.size
-		l.share.held -= l.size
-	}
-	if l.share.wanted -= l.size; l.share.wanted == 0 {
-		delete(p.shares, l.share.address)
-	}
-	delete(p.paused, l)
-	p.grant()
 }

@@ -21,8 +21,6 @@ import (
 	"github.com/postern-relay/postern/internal/push"
 )
 
-const sweepInterval = time.Second
-
 // Options are the settings that last as long as a [Relay].
 type Options struct {
 	Store Store
@@ -102,23 +100,6 @@ func (r *Relay) Run(ctx context.Context) {
 	work.Go(func() { r.waker.run(ctx) })
 	work.Go(func() { r.sweep(ctx) })
 	work.Wait()
-}
-
-// sweep frees what expired mailboxes hold. Requests do not depend on it: each
-// compares the deadline for itself.
-func (r *Relay) sweep(ctx context.Context) {
-	tick := time.NewTicker(sweepInterval)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-		}
-		if err := r.store.Sweep(ctx); err != nil && ctx.Err() == nil {
-			r.complain("cannot remove expired mailboxes", err)
-		}
-	}
 }
 
 func (r *Relay) complain(message string, err error) {

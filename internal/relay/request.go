@@ -18,12 +18,11 @@ type request struct {
 	http    *http.Request
 	control *http.ResponseController
 
-	client  netip.Addr
-	token   token
-	access  Access
-	unread  bool // some of the body is still to come
-	stalled bool // and the client has stopped sending it
-	status  int
+	client netip.Addr
+	token  token
+	access Access
+	unread bool // some of the body is still to come
+	status int
 }
 
 type handler func(*request) error
@@ -31,9 +30,6 @@ type handler func(*request) error
 // ServeHTTP answers one request.
 func (r *Relay) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	q := &request{Relay: r, w: w, http: hr, control: http.NewResponseController(w), unread: hr.ContentLength != 0}
-	if q.unread {
-		q.allowReading(stallTimeout)
-	}
 	operation, err := q.serve()
 	if err != nil {
 		q.refuse(err)
@@ -62,7 +58,7 @@ func (q *request) serve() (operation string, err error) {
 	}
 	q.access = Access{Key: q.key, Digest: q.token.digest()}
 	q.client = q.clients.Client(q.http)
-	if q.app.AddressMisses != (Rate{}) {
+	if q.app.throttles(q.app.AddressMisses) {
 		return operation, q.countingMisses(handle)
 	}
 	return operation, handle(q)
@@ -99,10 +95,15 @@ func (q *request) handler() (string, handler) {
 }
 
 func (q *request) bodyLimit() int {
-	if q.resource == pushResource {
+	const roomForClaim = 1 << 10
+	envelope := q.app.MessageBytes + wire.Overhead
+	switch q.resource {
+	case pushResource:
 		return push.MaxRegistration
+	case mailboxResource:
+		return max(envelope, roomForClaim)
 	}
-	return q.app.MessageBytes + wire.Overhead
+	return envelope
 }
 
 func (q *request) preflight() error {

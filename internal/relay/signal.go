@@ -33,15 +33,6 @@ func (h *hub) sayHere(s *socket) {
 	}
 }
 
-// sayLeft ends the presence of a socket that is closing.
-func (h *hub) sayLeft(s *socket) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !s.replaced {
-		h.post(s.signalEvent(eventLeft))
-	}
-}
-
 func (h *hub) heartbeat(s *socket) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -15,7 +15,7 @@ const (
 
 	// A client with this much unsent is not reading, and is dropped.
 	maxWatchBacklog  = 16 << 10
-	maxSignalBacklog = 1 << 20
+	maxSignalBacklog = 256 << 10
 )
 
 // A closeReason is the content of a close frame (RFC 6455 §5.5.1).
@@ -92,6 +92,13 @@ func (s *socket) send(frame ws.Frame) {
 	default:
 		s.queue(frame)
 	}
+}
+
+// reply waits until the frame is written, so that a client which asks without
+// reading is not read from either.
+func (s *socket) reply(frame ws.Frame) {
+	s.send(frame)
+	s.flush()
 }
 
 // close sends a close frame, after which the client has closeTimeout to hang up.

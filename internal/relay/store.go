@@ -26,8 +26,9 @@ type mailboxStore interface {
 	Fetch(ctx context.Context, a Access, d wire.Direction, after uint64, limit int) (Page, error)
 	Prune(ctx context.Context, a Access, d wire.Direction, through uint64) error
 	Erase(ctx context.Context, a Access) error
-	// Sweep removes the mailboxes that have expired.
-	Sweep(ctx context.Context) error
+	// Sweep looks at the mailboxes that are longest past a deadline, and removes
+	// those that have expired. It says how late it was, and whether more may be due.
+	Sweep(ctx context.Context, most int) (late time.Duration, more bool, err error)
 }
 
 type registrationStore interface {
@@ -66,7 +67,7 @@ type Page struct {
 
 // LoadedSize is the size up to which a [Page] holds an envelope's bytes. Larger
 // ones are read one at a time, as the client takes them.
-const LoadedSize = 2 << 10
+const LoadedSize = 16 << 10
 
 // An Envelope is one entry of a [Page].
 type Envelope struct {

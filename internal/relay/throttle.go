@@ -3,7 +3,6 @@ package relay
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"hash/maphash"
 	"net/netip"
 	"sync"
@@ -38,8 +37,10 @@ func bucketID[T comparable](t *buckets, owner T, p purpose) uint64 {
 	return maphash.Comparable(t.seed, owner) + uint64(p)
 }
 
+func (a *App) throttles(r Rate) bool { return !a.Unthrottled && r != Rate{} }
+
 func throttle[T comparable](t *buckets, app *App, owner T, p purpose, r Rate) error {
-	if app.Unthrottled || r == (Rate{}) {
+	if !app.throttles(r) {
 		return nil
 	}
 	if wait := t.take(bucketID(t, owner, p), r); wait > 0 {
@@ -60,13 +61,15 @@ func (q *request) spendAddress(p purpose, r Rate) error {
 }
 
 // countingMisses turns away an address that has guessed at too many mailboxes.
+// Any refusal may tell that a name is free, so all count. The token is taken
+// beforehand, or else guesses made side by side would share one.
 func (q *request) countingMisses(handle handler) error {
-	if wait := q.addressRates.wait(bucketID(q.addressRates, q.origin(), missBucket), q.app.AddressMisses); wait > 0 {
-		return rateLimited(wait)
+	if err := q.spendAddress(missBucket, q.app.AddressMisses); err != nil {
+		return err
 	}
 	err := handle(q)
-	if errors.Is(err, ErrUnauthorized) || errors.Is(err, ErrTaken) || errors.Is(err, errBadRequest) {
-		_ = q.spendAddress(missBucket, q.app.AddressMisses) // it is the next request that pays
+	if err == nil {
+		q.addressRates.refund(bucketID(q.addressRates, q.origin(), missBucket), q.app.AddressMisses)
 	}
 	return err
 }

@@ -34,27 +34,33 @@ func (q *request) openSocket() error {
 		return err
 	}
 	s := &socket{relay: q.Relay, app: q.app, address: address{q.key, q.channel}, generation: box.generation()}
+	if err := q.admitSocket(s.address); err != nil {
+		return err
+	}
 	if s.channel.isSignal() {
 		s.id = newSocketID(now)
 	} else {
 		s.announced = box.Queue(q.direction).Last
 	}
-	// Joining before the handshake lets no event slip by once the client has its 101.
+	// Joining and catching up first lets no event slip by once the client has its 101.
 	if err := q.hub.join(s); err != nil {
 		return err
 	}
-	if err := q.upgrade(s); err != nil {
+	if err = q.hub.recheck(q.http.Context(), s); err == nil {
+		err = q.upgrade(s)
+	}
+	if err != nil {
 		q.hub.leave(s)
 		return err
-	}
-	if q.hub.recheck(q.http.Context(), s) != nil { // for what happened before it joined
-		s.close(closeGoingAway)
 	}
 	go s.serve()
 	return nil
 }
 
-func (q *request) upgrade(s *socket) error {
+func (q *request) admitSocket(a address) error {
+	if err := q.hub.hasRoom(a); err != nil {
+		return err
+	}
 	if !wantsUpgrade(q.http) {
 		return errNoUpgrade
 	}
@@ -65,6 +71,10 @@ func (q *request) upgrade(s *socket) error {
 		q.w.Header().Set("Sec-WebSocket-Version", "13") // RFC 6455 §4.4
 		return errBadRequest
 	}
+	return nil
+}
+
+func (q *request) upgrade(s *socket) error {
 	conn, buffered, _, err := ws.HTTPUpgrader{Timeout: writeTimeout, Protocol: ws.SelectEqual(wire.Subprotocol)}.Upgrade(q.http, q.w)
 	if err != nil {
 		if conn != nil {

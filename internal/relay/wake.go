@@ -3,47 +3,20 @@ package relay
 import (
 	"context"
 	"errors"
-	"net/http"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/postern-relay/postern/internal/push"
 	"github.com/postern-relay/postern/internal/wire"
 )
 
 const (
-	wakeWorkers = 64
+	wakesAtOnce = 256
 	wakeBacklog = 4096
 	wakeTimeout = 15 * time.Second
+	wakeGrace   = 5 * time.Second // for those owed when the relay stops
 )
-
-func (q *request) register() error {
-	body, err := q.readBody()
-	if err != nil {
-		return err
-	}
-	defer body.release()
-	if _, err := q.waker.sender.Parse(body.data); err != nil {
-		return errBadRequest
-	}
-	if err := q.spend(registerBucket, registerRate); err != nil {
-		return q.ifAuthorized(err)
-	}
-	vault, err := push.NewVault(q.token[:], q.key.mailbox(), q.direction)
-	if err != nil {
-		return err
-	}
-	return q.setRegistration(vault.Seal(body.data))
-}
-
-func (q *request) unregister() error { return q.setRegistration(nil) }
-
-func (q *request) setRegistration(sealed []byte) error {
-	if err := q.store.Register(q.http.Context(), q.access, q.direction, sealed); err != nil {
-		return err
-	}
-	return q.answer(http.StatusNoContent)
-}
 
 // A wakeUp is a sender's wish that the reader be told of an envelope. It is
 // never stored, because it holds the token that opens the registration.
@@ -66,29 +39,43 @@ func newWaker(r *Relay, sender push.Sender) *waker {
 	return &waker{Relay: r, sender: sender, backlog: make(chan wakeUp, wakeBacklog)}
 }
 
+func (u *wakeUp) watched() address { return address{u.key, channel(u.direction)} }
+
 func (w *waker) enqueue(u wakeUp) {
+	// Looking at the bucket now keeps one busy mailbox from filling the backlog.
+	if w.mailboxRates.wait(bucketID(w.mailboxRates, u.watched(), pushBucket), pushRate) > 0 {
+		w.count(u, "skipped")
+		return
+	}
 	select {
 	case w.backlog <- u:
 	default:
-		w.metrics.pushes.WithLabelValues(u.app.Name, "dropped").Inc()
+		w.count(u, "dropped")
 	}
 }
 
+func (w *waker) count(u wakeUp, outcome string) {
+	w.metrics.pushes.WithLabelValues(u.app.Name, outcome).Inc()
+}
+
 func (w *waker) run(ctx context.Context) {
-	var workers sync.WaitGroup
-	for range wakeWorkers {
-		workers.Go(func() {
-			for {
-				select {
-				case <-ctx.Done():
-					return
-				case u := <-w.backlog:
-					w.metrics.pushes.WithLabelValues(u.app.Name, w.attempt(ctx, u)).Inc()
-				}
-			}
-		})
+	graced, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	context.AfterFunc(ctx, func() { time.AfterFunc(wakeGrace, cancel) })
+
+	var attempts errgroup.Group
+	attempts.SetLimit(wakesAtOnce)
+	for ctx.Err() == nil || len(w.backlog) > 0 {
+		select {
+		case <-ctx.Done():
+		case u := <-w.backlog:
+			attempts.Go(func() error {
+				w.count(u, w.attempt(graced, u))
+				return nil
+			})
+		}
 	}
-	workers.Wait()
+	_ = attempts.Wait() // none returns an error
 }
 
 func (w *waker) attempt(ctx context.Context, u wakeUp) (outcome string) {
@@ -112,8 +99,7 @@ func (w *waker) send(ctx context.Context, u wakeUp) (sent bool, err error) {
 	if err != nil || sealed == nil {
 		return false, err
 	}
-	watched := address{u.key, channel(u.direction)}
-	if w.hub.attended(ctx, watched) || throttle(w.mailboxRates, u.app, watched, pushBucket, pushRate) != nil {
+	if w.hub.attended(ctx, u.watched()) || throttle(w.mailboxRates, u.app, u.watched(), pushBucket, pushRate) != nil {
 		return false, nil
 	}
 	vault, err := push.NewVault(u.token[:], u.key.mailbox(), u.direction)

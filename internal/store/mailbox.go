@@ -2,10 +2,8 @@ package store
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"math"
-	"strconv"
 	"time"
 
 	"github.com/postern-relay/postern/internal/db"
@@ -16,8 +14,8 @@ const relayTopic = "relay"
 
 // Mailboxes implements [relay.Store].
 type Mailboxes struct {
-	db     *db.DB
-	tidied string // the last sender's counter that Sweep looked at
+	db      *db.DB
+	refused recentSenders
 }
 
 // Mailboxes returns the relay's part of the store.
@@ -26,23 +24,6 @@ func (s *Store) Mailboxes() *Mailboxes { return &Mailboxes{db: s.db} }
 // Flipping the top bit maps unsigned sequences onto signed integers in order.
 func storedSequence(sequence uint64) int64 { return int64(sequence) ^ math.MinInt64 }
 func loadedSequence(stored int64) uint64   { return uint64(stored ^ math.MinInt64) }
-
-// An appAccount is an app's id as it appears in the names of counters.
-type appAccount string
-
-const senderCounterPrefix = "relay_sender_"
-
-func accountOf(key relay.Key) appAccount {
-	app := key.App()
-	return appAccount(hex.EncodeToString(app[:]))
-}
-
-func (a appAccount) lock() db.Lock     { return db.Quota("relay_" + string(a)) }
-func (a appAccount) mailboxes() string { return "relay_mailboxes_" + string(a) }
-func (a appAccount) bytes() string     { return "relay_bytes_" + string(a) }
-func (a appAccount) sender(sender int64) string {
-	return senderCounterPrefix + string(a) + "_" + strconv.FormatInt(sender, 16)
-}
 
 func mailboxLock(key relay.Key) db.Lock { return db.Row("mailbox", key[:]) }
 

@@ -11,66 +11,6 @@ import (
 	"github.com/postern-relay/postern/internal/wire"
 )
 
-// Above this size, staging an envelope costs far more than a look at its mailbox.
-const previewSize = 16 << 10
-
-// Put implements [relay.Store].
-func (m *Mailboxes) Put(ctx context.Context, u relay.Upload, limits *relay.Limits) error {
-	if hasRoom := m.db.HasRoom(); !hasRoom || len(u.Envelope) > previewSize && !m.db.Postgres() {
-		if err := m.preview(ctx, u, limits); err != nil {
-			return err
-		}
-		if !hasRoom {
-			return relay.ErrFull
-		}
-	}
-	staged, err := m.db.Stage(ctx, u.Envelope)
-	if err != nil {
-		return relayError(err)
-	}
-	defer staged.Release()
-
-	account := accountOf(u.Key)
-	appBytes, senderBytes := account.bytes(), account.sender(u.Sender)
-	return relayError(m.db.Write(ctx, []db.Lock{mailboxLock(u.Key), account.lock()}, func(tx *db.Tx) error {
-		row, err := loadMailbox(tx, u.Key)
-		if err != nil {
-			return err
-		}
-		var used relay.Usage
-		if used.AppBytes, err = tx.Counter(appBytes); err != nil {
-			return err
-		}
-		// No address can have more than the whole app, which saves reading its total.
-		if limits.AddressBytes > 0 && used.AppBytes+relay.Charge(len(u.Envelope)) > limits.AddressBytes {
-			if used.AddressBytes, err = tx.Counter(senderBytes); err != nil {
-				return err
-			}
-		}
-		if err := row.Accept(u, used, limits, tx.Now()); err != nil {
-			return err
-		}
-		tx.Exec(`INSERT INTO envelopes (mailbox, direction, sequence, sender, size, extent, body) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-			db.Args{row.Key[:], int64(u.Direction), storedSequence(u.Sequence), u.Sender, staged.Size(), staged.Extent(), staged.Inline()})
-		row.save(tx)
-		tx.Add(appBytes, relay.Charge(len(u.Envelope)))
-		tx.Add(senderBytes, relay.Charge(len(u.Envelope)))
-		tx.Notify(relayTopic, row.StoredEvent(u.Header))
-		return nil
-	}))
-}
-
-// preview returns the refusal that the mailbox has for u as things stand. It
-// keeps a sender who retries at a full mailbox from writing to the disk, and
-// tells one who retries at a full disk that the first attempt was stored.
-func (m *Mailboxes) preview(ctx context.Context, u relay.Upload, limits *relay.Limits) error {
-	box, now, err := m.Mailbox(ctx, u.Key)
-	if err != nil {
-		return err
-	}
-	return box.Accept(u, relay.Usage{}, limits, now)
-}
-
 // Fetch implements [relay.Store]. It is one statement, and so sees one moment.
 func (m *Mailboxes) Fetch(ctx context.Context, a relay.Access, d wire.Direction, after uint64, limit int) (relay.Page, error) {
 	var (
@@ -160,9 +100,8 @@ func (r *mailboxRow) deleteEnvelopes(tx *db.Tx, sql string, args db.Args) (count
 	})
 	account := accountOf(r.Key)
 	for sender, refund := range refunds {
-		tx.Add(account.sender(sender), -refund)
+		account.byteCounters(sender).add(tx, -refund)
 		charge += refund
 	}
-	tx.Add(account.bytes(), -charge)
 	return count, charge, err
 }
