@@ -1,0 +1,146 @@
+// Package pushtest stands in for Apple's and Google's push services on
+// loopback. It checks requests, and words its errors, as their documentation does.
+package pushtest
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/postern-relay/postern/internal/push"
+)
+
+// A Notification is one that a service has accepted.
+type Notification struct {
+	Host    string
+	Device  string
+	Header  http.Header
+	Payload string
+}
+
+// A Failure is an error reply: APNs's reason or FCM's error code, and its status.
+type Failure struct {
+	Status int
+	Code   string
+}
+
+// Services are both services, and a sender that they know.
+type Services struct {
+	Sender push.Sender
+
+	mu       sync.Mutex
+	accepted []Notification
+	failures map[string]func() Failure // by device
+	signIns  map[string]bool           // the credentials seen, and whether each is still good
+}
+
+// Start serves until the test ends. Its sender can reach nothing else.
+func Start(t testing.TB) *Services {
+	t.Helper()
+	s := &Services{failures: map[string]func() Failure{}, signIns: map[string]bool{}}
+	mux := http.NewServeMux()
+	server := httptest.NewUnstartedServer(mux)
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	t.Cleanup(server.Close)
+
+	transport := server.Client().Transport.(*http.Transport)
+	transport.TLSClientConfig = &tls.Config{RootCAs: transport.TLSClientConfig.RootCAs, ServerName: "example.com"}
+	transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, server.Listener.Addr().String())
+	}
+	s.Sender = push.Sender{APNs: s.serveApple(t, mux, server.Client()), FCM: s.serveGoogle(t, mux, server.Client())}
+	return s
+}
+
+// Accepted returns the notifications so far.
+func (s *Services) Accepted() []Notification {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.accepted)
+}
+
+// Fail has the next notification for a device refused with what failure returns.
+func (s *Services) Fail(device string, failure func() Failure) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failures[device] = failure
+}
+
+// SignIns returns how many different credentials the sender has used.
+func (s *Services) SignIns() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.signIns)
+}
+
+// ExpireSignIns makes the credentials used so far too old.
+func (s *Services) ExpireSignIns() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for credential := range s.signIns {
+		s.signIns[credential] = false
+	}
+}
+
+func (s *Services) fresh(credential string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	good, seen := s.signIns[credential]
+	s.signIns[credential] = good || !seen
+	return good || !seen
+}
+
+// accept returns the zero Failure, unless the test has asked for another.
+func (s *Services) accept(r *http.Request, device string, payload []byte) Failure {
+	s.mu.Lock()
+	failure := s.failures[device]
+	delete(s.failures, device)
+	if failure == nil {
+		s.accepted = append(s.accepted, Notification{r.Host, device, r.Header, string(payload)})
+	}
+	s.mu.Unlock()
+	if failure == nil {
+		return Failure{}
+	}
+	return failure()
+}
+
+// maxPayload is the limit of both services.
+const maxPayload = 4096
+
+func readPayload(r *http.Request) []byte {
+	payload, _ := io.ReadAll(r.Body) // one that is cut short is no JSON
+	return payload
+}
+
+type object = map[string]any
+
+func answer(w http.ResponseWriter, status int, body object) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the sender's tests notice a lost answer
+}
+
+func encodeKey(t testing.TB, key any) []byte {
+	t.Helper()
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	check(t, err)
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
