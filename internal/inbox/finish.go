@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,8 +77,12 @@ func (t *Transfer) place() (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	wanted := nodes[0].name
+	if strings.HasPrefix(wanted, ".") && isHome(t.folder) {
+		wanted = "_" + wanted // a new .profile or .ssh there would let the sender run programs
+	}
 	var result Result
-	_, err = newNamer(t.folder).take(nodes[0].name, func(name string) error {
+	_, err = newNamer(t.folder).take(wanted, func(name string) error {
 		result = Result{Path: name, Renamed: inner}
 		if name != nodes[0].name {
 			result.Renamed = append([]Rename{{nodes[0].Path, name}}, inner...)
@@ -94,6 +97,13 @@ func (t *Transfer) place() (Result, error) {
 		return move(t.staging, "0", t.folder, name)
 	})
 	return result, err
+}
+
+func isHome(folder *os.Root) bool {
+	name, _ := os.UserHomeDir() // if there is none, Stat fails
+	home, homeErr := os.Stat(name)
+	info, err := folder.Stat(".")
+	return homeErr == nil && err == nil && os.SameFile(home, info)
 }
 
 // tree finds each entry's parent. A path whose parent was not sent, such as
@@ -160,39 +170,4 @@ func (t *Transfer) fill(parent string, children []node) (renamed []Rename, err e
 		}
 	}
 	return renamed, syncDir(dir, ".")
-}
-
-// A namer finds free names in one folder. It asks the file system, which alone
-// knows what it takes for the same name: by case, by normal form, or 8.3.
-type namer struct {
-	dir *os.Root
-	// tried counts the choices found taken, lest many entries of one name
-	// take quadratic time.
-	tried map[string]int
-}
-
-func newNamer(dir *os.Root) namer { return namer{dir, map[string]int{}} }
-
-// take calls use with the free name nearest to wanted, and with the next if
-// that is taken meanwhile.
-func (n namer) take(wanted string, use func(name string) error) (string, error) {
-	if runtime.GOOS != "windows" {
-		name, err := n.takeLike(safeName(wanted), use)
-		if !isBadName(err) {
-			return name, err
-		}
-	}
-	return n.takeLike(portableName(wanted), use)
-}
-
-func (n namer) takeLike(base string, use func(name string) error) (string, error) {
-	for ; ; n.tried[base]++ {
-		name := numbered(base, n.tried[base]+1)
-		if _, err := n.dir.Lstat(name); err == nil {
-			continue
-		}
-		if err := use(name); !errors.Is(err, fs.ErrExist) {
-			return name, err
-		}
-	}
 }

@@ -23,10 +23,15 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/postern-relay/postern/internal/disk"
 )
 
-const stagingPrefix = ".postern-"
+const (
+	stagingPrefix = ".postern-"
+	maxUnsynced   = 64 // files held open
+)
 
 // ErrLost reports that something else removed part of an unfinished transfer.
 var ErrLost = errors.New("the partly received file is gone")
@@ -49,7 +54,8 @@ type Transfer struct {
 
 	file      *os.File // of entry fileIndex, the last one written
 	fileIndex int
-	newNames  bool // staging has changed since it was synced
+	unsynced  []*os.File // the files before it
+	newNames  bool       // staging has changed since it was synced
 }
 
 // Open begins or resumes the transfer called key, into the folder dir, which
@@ -122,13 +128,25 @@ func (t *Transfer) use(n, flag int) (err error) {
 	return lost(err)
 }
 
+// finishFile puts the open file by, to be synced with others.
 func (t *Transfer) finishFile() error {
-	if t.file == nil {
+	if t.file != nil {
+		t.unsynced, t.file = append(t.unsynced, t.file), nil
+	}
+	if len(t.unsynced) < maxUnsynced {
 		return nil
 	}
-	file := disk.OSFile{File: t.file}
-	t.file = nil
-	return errors.Join(file.Sync(), file.Close())
+	return t.syncFinished()
+}
+
+// syncFinished syncs files all at once, so that they share the disk's flushes.
+func (t *Transfer) syncFinished() error {
+	var syncs errgroup.Group
+	for _, file := range t.unsynced {
+		syncs.Go(func() error { return errors.Join(disk.OSFile{File: file}.Sync(), file.Close()) })
+	}
+	t.unsynced = nil
+	return syncs.Wait()
 }
 
 // WriteAt writes p to the file that is entry n, at offset.
@@ -154,6 +172,9 @@ func (t *Transfer) Free() (int64, error) { return disk.OS{}.Free(t.folder.Name()
 
 // Sync makes all that was added and written so far survive a power cut.
 func (t *Transfer) Sync() error {
+	if err := t.syncFinished(); err != nil {
+		return err
+	}
 	if t.file != nil {
 		if err := (disk.OSFile{File: t.file}).Sync(); err != nil {
 			return err
@@ -184,13 +205,16 @@ func (t *Transfer) closeStaging() (err error) {
 	if t.file != nil {
 		err = t.file.Close()
 	}
+	for _, file := range t.unsynced {
+		err = errors.Join(err, file.Close())
+	}
 	if t.journal != nil {
 		err = errors.Join(err, t.journal.file.Close())
 	}
 	if t.staging != nil {
 		err = errors.Join(err, t.staging.Close())
 	}
-	t.file, t.journal, t.staging = nil, nil, nil
+	t.file, t.unsynced, t.journal, t.staging = nil, nil, nil, nil
 	return err
 }
 

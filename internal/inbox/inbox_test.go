@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -38,7 +38,7 @@ func stage(t *testing.T, dir string, paths ...string) *Transfer {
 	return transfer
 }
 
-func finish(t *testing.T, transfer *Transfer) Result {
+func finish(t testing.TB, transfer *Transfer) Result {
 	t.Helper()
 	result, err := transfer.Finish()
 	check(t, err)
@@ -243,4 +243,29 @@ func TestNewerTransferIsLeftAlone(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	wantContents(t, dir, before)
+}
+
+func TestHiddenNamesAreChangedOnlyInTheHomeFolder(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	finish(t, stage(t, home, ".ssh/", ".keys"))
+	finish(t, stage(t, filepath.Join(home, "in"), ".env"))
+	wantContents(t, home, map[string]string{"_.ssh": "/", "_.ssh/.keys": "1", "in": "/", "in/.env": "0"})
+}
+
+func BenchmarkSmallFiles(b *testing.B) {
+	const files = 1000
+	dir, content := b.TempDir(), make([]byte, 1<<10)
+	for b.Loop() {
+		transfer, err := Open(dir, "key")
+		check(b, err)
+		check(b, transfer.Add(0, Entry{"top", true}))
+		for n := 1; n <= files; n++ {
+			check(b, transfer.Add(n, Entry{Path: fmt.Sprint("file", n)}))
+			check(b, transfer.WriteAt(n, content, 0))
+		}
+		finish(b, transfer)
+	}
+	b.ReportMetric(float64(files*b.N)/b.Elapsed().Seconds(), "files/s")
 }

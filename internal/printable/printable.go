@@ -2,6 +2,7 @@
 package printable
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
@@ -15,6 +16,20 @@ func Line(s string) string { return escape(s, "") }
 
 // Text is [Line] for text of several lines: it keeps tabs and line ends.
 func Text(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"), "\t\n") }
+
+// JSON returns compact JSON with the same meaning. Encoders escape only some of
+// the characters that act on a terminal.
+func JSON(encoded []byte) []byte {
+	var out []byte
+	for {
+		i := bytes.IndexFunc(encoded, acts)
+		if i < 0 {
+			return append(out, encoded...)
+		}
+		r, size := utf8.DecodeRune(encoded[i:])
+		out, encoded = fmt.Appendf(append(out, encoded[:i]...), `\u%04x`, r), encoded[i+size:]
+	}
+}
 
 func escape(s, keep string) string {
 	var out strings.Builder

@@ -22,3 +22,10 @@ func TestEscapes(t *testing.T) {
 		}
 	}
 }
+
+func TestJSON(t *testing.T) {
+	const want = `{"é":"\u007f\u009b2J\u202e\n"}`
+	if got := printable.JSON([]byte("{\"é\":\"\x7f\u009b2J\u202e\\n\"}")); string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
