@@ -3,6 +3,7 @@ package eml
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
 // The hot loops look at eight bytes at a time. Unlike a call to
@@ -45,7 +46,7 @@ func lineEnd(b []byte, i int) int {
 // was. It may write to all of dst[:len(src)].
 func copyUntil(dst, src []byte, c byte) int {
 	i := 0
-	src, dst = src[:len(src):len(src)], dst[:len(src):len(src)] // this spares the loop its bounds checks
+	src, dst = slices.Clip(src), dst[:len(src):len(src)] // this spares the loop its bounds checks
 	for ; i < len(src)-7; i += 8 {
 		w := word(src[i : i+8 : i+8])
 		binary.LittleEndian.PutUint64(dst[i:i+8:i+8], w)

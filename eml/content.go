@@ -103,7 +103,7 @@ func (p *parser) readText(body *bodyText, n *node, room int) int {
 		}
 		for len(text) > 0 && body.size-before <= room {
 			piece := text[:min(len(text), chunkSize)]
-			body.addLines(piece, p.chunks.in[:])
+			body.addLines(piece, p.in[:])
 			text = text[len(piece):]
 		}
 		return body.size-before <= room

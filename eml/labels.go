@@ -57,15 +57,17 @@ func (cs *charsets) named(label string) charset {
 		return charset{form: formUTF7}
 	case "utf8", "utf8mb4", "cp65001":
 		enc = unicode.UTF8
-	case "utf16": // despite RFC 2781 §4.3, those who leave out the mark write little-endian
+	case "utf16", "utf16le": // despite RFC 2781 §4.3, those who leave out the mark write little-endian
 		enc = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case "utf32", "utf32be":
+	case "utf16be":
+		enc = unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	case "utf32be":
 		enc = utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
-	case "utf32le":
+	case "utf32", "utf32le":
 		enc = utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
 	case "cp932", "windows932", "shiftjis":
 		enc = japanese.ShiftJIS
-	case "iso2022jp1", "iso2022jp2", "iso2022jp3", "cp50220", "cp50221":
+	case "iso2022jp", "iso2022jp1", "iso2022jp2", "iso2022jp3", "cp50220", "cp50221":
 		enc = japanese.ISO2022JP
 	case "cp936", "ms936", "windows936", "euccn":
 		enc = simplifiedchinese.GBK
@@ -83,6 +85,10 @@ func (cs *charsets) named(label string) charset {
 		enc = charmap.KOI8R
 	case "macroman":
 		enc = charmap.Macintosh
+	case "maccyrillic":
+		enc = charmap.MacintoshCyrillic
+	case "cp858", "ibm858":
+		enc = charmap.CodePage858
 	case "cp874", "tis620":
 		enc = charmap.Windows874
 	default:

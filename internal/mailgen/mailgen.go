@@ -151,13 +151,11 @@ func fitsInBase64(room int) int { return max(room, 0) / 78 * 57 }
 // padded fills the epilogue until the message has size bytes.
 func (g *generator) padded(size int) []byte {
 	for room := size - g.Len(); room > 0; room = size - g.Len() {
-		switch {
-		case room == 1: // too little for a line, so pad the one before
+		if room == 1 { // too little for a line, so pad the one before
 			g.Truncate(g.Len() - 2)
-			g.line(" ")
-		default:
-			g.line(strings.Repeat(" ", min(room-2, 70)))
+			room += 2
 		}
+		g.line(strings.Repeat(" ", min(room-2, 70)))
 	}
 	return g.Bytes()
 }
