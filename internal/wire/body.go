@@ -51,6 +51,18 @@ func ReadBody(r io.Reader) iter.Seq2[[]byte, error] {
 	}
 }
 
+// ReadFirstSequence reads just enough of a wire body to return the sequence of
+// its first envelope, or 0 if it is empty.
+func ReadFirstSequence(r io.Reader) (uint64, error) {
+	count, err := readPrefix(r, MaxBodyCount)
+	if err != nil || count == 0 {
+		return 0, err
+	}
+	var start [PrefixSize + HeaderSize]byte
+	err = fill(r, start[:])
+	return binary.BigEndian.Uint64(start[len(start)-8:]), err
+}
+
 func readPrefix(r io.Reader, limit uint32) (int, error) {
 	var prefix [PrefixSize]byte
 	if err := fill(r, prefix[:]); err != nil {

@@ -1,0 +1,113 @@
+package link
+
+import (
+	"context"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/postern-relay/postern/internal/outbox"
+	"github.com/postern-relay/postern/internal/relayclient"
+	"github.com/postern-relay/postern/internal/seal"
+	"github.com/postern-relay/postern/internal/wire"
+)
+
+// claimInterval keeps a quiet mailbox from expiring.
+const claimInterval = 24 * time.Hour
+
+// A mailbox is one at the relay, with the keys of its envelopes.
+type mailbox struct {
+	*relayclient.Mailbox
+	keys    *seal.Keys
+	claimed atomic.Pointer[time.Time]
+}
+
+func newMailbox(client *http.Client, app relayclient.App, key, id []byte) (*mailbox, error) {
+	keys, err := seal.Derive(key, id)
+	if err != nil {
+		return nil, err
+	}
+	return &mailbox{Mailbox: relayclient.NewMailbox(client, app, keys.Mailbox, keys.Token[:]), keys: keys}, nil
+}
+
+// receiptKey returns the link key of the second mailbox, which receipts have to
+// themselves: a full mailbox cannot block them, and a sender can read them
+// without touching the messages that wait for it.
+func receiptKey(key, id []byte) ([]byte, error) {
+	return hkdf.Key(sha256.New, key, id, "postern-receipts-v1", seal.KeySize)
+}
+
+func (m *mailbox) claimIfDue(ctx context.Context) error {
+	if at := m.claimed.Load(); at != nil && time.Since(*at) < claimInterval {
+		return nil
+	}
+	if _, err := m.Claim(ctx); err != nil {
+		return relayError(err)
+	}
+	m.claimed.Store(new(time.Now()))
+	return nil
+}
+
+// erase removes the mailbox, if it is there.
+func (m *mailbox) erase(ctx context.Context) error {
+	m.claimed.Store(nil)
+	if err := m.Erase(ctx); relayclient.Status(err) != http.StatusUnauthorized {
+		return relayError(err)
+	}
+	return nil
+}
+
+func (l *Link) mailboxes() []*mailbox {
+	if l.Raw() {
+		return []*mailbox{l.messages}
+	}
+	return []*mailbox{l.messages, l.receipts}
+}
+
+// withClaims runs exchange on claimed mailboxes. If one turns out to be gone, it
+// claims again and repeats the whole exchange, not only the request: all that
+// the relay had said before is void.
+func (l *Link) withClaims(ctx context.Context, exchange func(again bool) error) error {
+	for again := false; ; again = true {
+		for _, m := range l.mailboxes() {
+			if err := m.claimIfDue(ctx); err != nil {
+				return err
+			}
+		}
+		err := exchange(again)
+		if !isRelayFailure(err) || relayclient.Status(err) != http.StatusUnauthorized {
+			return err
+		}
+		for _, m := range l.mailboxes() {
+			m.claimed.Store(nil)
+		}
+		if again {
+			return err
+		}
+	}
+}
+
+// conflict returns the last sequence that a 409 names.
+func conflict(err error) (last uint64, ok bool) {
+	if refusal, ok := errors.AsType[*relayclient.StatusError](err); ok && refusal.Status == http.StatusConflict {
+		return refusal.Last, true
+	}
+	return 0, false
+}
+
+// plausible reports whether to believe the relay's last sequence. Going on from
+// a forged one near 2^64 would end the link for good.
+func plausible(last, own uint64) bool { return last <= max(outbox.Plausible, own) }
+
+// notifyHeader spells a [Notify] for the relay.
+func notifyHeader(n uint8) string {
+	return map[Notify]string{NotifySilent: "silent", NotifyAlert: "alert"}[Notify(n)]
+}
+
+// header returns that of an envelope from this device.
+func (l *Link) header(sequence uint64) wire.Header {
+	return wire.Header{Direction: l.out, Sequence: sequence}
+}

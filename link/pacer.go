@@ -1,0 +1,107 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/postern-relay/postern/internal/relayclient"
+)
+
+const (
+	// patience is how long a transfer may stand still before a call that does not
+	// persist gives up, and one that does says so.
+	patience = 5 * time.Second
+	// firstTries is how often to try a relay that has not yet taken anything.
+	firstTries = 3
+)
+
+func newBackoff() *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{
+		InitialInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5, MaxInterval: 10 * time.Second,
+	}
+}
+
+// retryAfter returns the wait that the relay asked for, within reason.
+func retryAfter(err error) time.Duration {
+	if refusal, ok := errors.AsType[*relayclient.StatusError](err); ok {
+		return min(refusal.RetryAfter, 10*time.Minute)
+	}
+	return 0
+}
+
+// A pacer decides when a loop of exchanges with the relay goes round again. It
+// must be closed.
+type pacer struct {
+	link     *Link
+	bell     *bell
+	persists bool // the loop goes on until its context ends
+
+	leave    func() // nil until it first waits
+	rung     <-chan struct{}
+	pauses   *backoff.ExponentialBackOff
+	hasMoved bool
+
+	// Since things last moved or went well.
+	since    time.Time
+	failures int
+	reported bool
+}
+
+func (l *Link) newPacer(b *bell, persists bool) *pacer {
+	return &pacer{link: l, bell: b, persists: persists, rung: b.next(), pauses: newBackoff(), since: time.Now()}
+}
+
+func (p *pacer) close() {
+	if p.leave != nil {
+		p.leave()
+	}
+}
+
+// record takes in how an exchange went, and reports whether to go on. A failure
+// is the relay's, or nil if there is only more to wait for.
+func (p *pacer) record(moved bool, failure error) bool {
+	if moved || failure == nil && p.persists {
+		p.since, p.failures, p.reported = time.Now(), 0, false
+		p.hasMoved = p.hasMoved || moved
+		p.pauses.Reset()
+	}
+	if failure != nil {
+		p.failures++
+	}
+	hopeless := errors.Is(failure, ErrRefused) || time.Since(p.since)+retryAfter(failure) >= patience
+	switch {
+	case p.persists && hopeless && failure != nil && !p.reported:
+		p.reported = true
+		p.link.notice(Delayed, "%v; still trying", failure)
+		return true
+	case p.persists:
+		return true
+	case p.hasMoved || retryAfter(failure) > 0 && !errors.Is(failure, ErrMailboxFull):
+		return !hopeless
+	}
+	return !hopeless && errors.Is(failure, ErrUnreachable) && p.failures < firstTries
+}
+
+// wait returns when the next exchange is due, and reports whether the bell rang.
+func (p *pacer) wait(ctx context.Context, failure error) (rang bool) {
+	full := errors.Is(failure, ErrMailboxFull)
+	if p.leave == nil && (p.persists || failure == nil || full) {
+		p.leave = p.bell.listen()
+	}
+	pause := p.bell.pollInterval()
+	if failure != nil {
+		pause = p.pauses.NextBackOff()
+	}
+	if !p.persists {
+		pause = min(pause, patience-time.Since(p.since))
+	}
+	if asked := retryAfter(failure); asked > 0 && !full {
+		pause, p.rung = asked, nil
+	}
+	rang = sleep(ctx, pause, p.rung)
+	p.rung = p.bell.next()
+	return rang
+}

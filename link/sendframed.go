@@ -1,0 +1,131 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/postern-relay/postern/internal/bytepool"
+	"github.com/postern-relay/postern/internal/outbox"
+	"github.com/postern-relay/postern/internal/relayclient"
+	"github.com/postern-relay/postern/internal/wire"
+)
+
+// maxConflicts bounds the 409s that one exchange answers with a higher sequence.
+const maxConflicts = 3
+
+func (s *step) sendFramed(ctx context.Context) error {
+	if err := s.reconcile(ctx); err != nil || !s.unfinished() {
+		return err
+	}
+	buffer := bytepool.Get(outbox.MaxEnvelope)
+	defer bytepool.Put(buffer)
+	for conflicts := 0; s.unfinished(); {
+		err := s.putNext(ctx, buffer)
+		if last, ok := conflict(err); ok && conflicts < maxConflicts && plausible(last, s.view.Sequence) {
+			conflicts++
+			err = s.outbox.Adopt(ctx, last)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reconcile brings the outbox up to date with the receiver and the relay.
+func (s *step) reconcile(ctx context.Context) error {
+	if err := s.readReceipts(ctx); err != nil {
+		return err
+	}
+	if s.view.Recall {
+		return s.recall(ctx)
+	}
+	if !s.verify || s.view.Flight == 0 {
+		return nil
+	}
+	// The receiver will ask for anything that is missing before the newest
+	// envelope. It cannot know about a lost tail.
+	first, _, err := s.messages.Peek(ctx, s.out, s.view.Flight-1)
+	if err != nil || first == s.view.Flight {
+		return relayError(err)
+	}
+	// If the receiver has just pruned it, the receipt went first.
+	if err := s.readReceipts(ctx); err != nil || s.view.Flight == 0 {
+		return err
+	}
+	s.view, err = s.outbox.Rewind(ctx)
+	return err
+}
+
+// recall takes back all that waits at the relay, to be sent again.
+func (s *step) recall(ctx context.Context) (err error) {
+	if err := s.messages.Prune(ctx, s.out, s.view.Sequence); err != nil {
+		return relayError(err)
+	}
+	s.view, err = s.outbox.Rewind(ctx)
+	return err
+}
+
+// putNext stores one envelope, or removes what stands in its way. The receiver
+// knows frames again, so an envelope whose fate is unknown is simply forgotten.
+func (s *step) putNext(ctx context.Context, buffer []byte) error {
+	parcel, err := s.outbox.Pack(ctx, buffer[wire.HeaderSize+wire.NonceSize:])
+	switch {
+	case errors.Is(err, outbox.ErrWindow):
+		return s.makeRoom(ctx, ErrMailboxFull)
+	case err != nil:
+		return s.survive(ctx, err)
+	case parcel == nil:
+		s.view, err = s.outbox.View(ctx)
+		return err
+	}
+	s.view.Sequence = parcel.Sequence
+	envelope, err := s.messages.keys.Seal(buffer[:0], s.header(parcel.Sequence), parcel.Plaintext) // in place
+	if err != nil {
+		return err
+	}
+	if err := s.messages.Put(ctx, envelope, notifyHeader(parcel.Notify)); err != nil {
+		return s.refused(ctx, err, len(envelope))
+	}
+	s.moved, s.unanswered = true, 0
+	if p := parcel.Piece; p.ID != 0 {
+		s.progress(Progress{Stage: Sending, ID: p.ID, Name: p.Name, Done: p.Done, Total: p.Size})
+	}
+	s.view, err = s.outbox.Stored(ctx, parcel)
+	return err
+}
+
+// refused returns nil if another attempt could do better than the one that failed.
+func (s *step) refused(ctx context.Context, cause error, size int) error {
+	switch status := relayclient.Status(cause); {
+	case status == http.StatusInsufficientStorage:
+		return s.makeRoom(ctx, cause)
+	case status == http.StatusRequestEntityTooLarge:
+		if shrunk, err := s.outbox.Shrink(ctx, size); shrunk || err != nil {
+			return err
+		}
+	case status == 0 && size > smallEnvelope && ctx.Err() == nil:
+		// A proxy may hang up instead of saying 413, and a bad line may never
+		// stay up for long enough.
+		if s.unanswered++; s.unanswered >= 2 {
+			if _, err := s.outbox.Shrink(ctx, size); err != nil {
+				return err
+			}
+		}
+	}
+	return relayError(cause)
+}
+
+// smallEnvelope is a size at which an unanswered request is not blamed on the size.
+const smallEnvelope = 16 << 10
+
+func (s *step) makeRoom(ctx context.Context, cause error) error {
+	switch recall, err := s.outbox.Crowded(ctx, relayclient.Status(cause) != 0); {
+	case err != nil:
+		return err
+	case recall:
+		return s.recall(ctx)
+	}
+	return relayError(cause)
+}
