@@ -58,7 +58,8 @@ between paired devices, and e-mail from programs.`,
 		newRestoreCommand(p),
 	})
 	addGroup(root, "Link two devices:", []*cobra.Command{
-		// pair, join, send, flush, receive, links, unpair
+		newPairCommand(p), newJoinCommand(p), newSendCommand(p), newFlushCommand(p),
+		newReceiveCommand(p), newLinksCommand(p), newUnpairCommand(p),
 	})
 	addGroup(root, "Send mail:", []*cobra.Command{
 		newMailCommand(p), newSendmailCommand(p),

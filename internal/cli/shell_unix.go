@@ -1,0 +1,9 @@
+//go:build !windows
+
+package cli
+
+import (
+	"os/exec"
+)
+
+func shellCommand(line string) *exec.Cmd { return exec.Command("/bin/sh", "-c", line) }
