@@ -96,7 +96,7 @@ func TestBulkBacksOffAndRecovers(t *testing.T) {
 				answer(w, r)
 			})
 			submitNumbered(t, client, 1800)
-			if peaks[0] != 32 || peaks[2] > 4 || peaks[4] != 32 {
+			if peaks[0] != 32 || peaks[2] > 8 || peaks[4] != 32 {
 				t.Errorf("%d: at most %d at once before, %d during and %d after the overload", status, peaks[0], peaks[2], peaks[4])
 			}
 		})

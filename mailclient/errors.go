@@ -47,7 +47,7 @@ const (
 )
 
 // A Problem is an answer other than success (RFC 9457).
-type Problem struct {
+type Problem struct { //nolint:errname // the name that the RFC and the API give it
 	Status    int    `json:"status"`
 	Code      Code   `json:"code"`   // empty if something else answered, such as a proxy
 	Detail    string `json:"detail"` // the cause and the fix; the server's text, so escape it for display

@@ -19,7 +19,8 @@ func ExampleClient_Submit() {
 	defer server.Close()
 	client, err := mailclient.New(server.URL, "the-api-key", nil)
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	defer client.Close()
 
@@ -30,7 +31,8 @@ func ExampleClient_Submit() {
 	for range 2 {
 		receipt, err := client.Submit(context.Background(), invoice)
 		if err != nil {
-			log.Fatal(err)
+			log.Print(err)
+			return
 		}
 		fmt.Println(receipt.Status, "replayed:", receipt.Replayed)
 	}
@@ -44,7 +46,8 @@ func ExampleRefused() {
 	defer server.Close()
 	client, err := mailclient.New(server.URL, "the-api-key", nil)
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	defer client.Close()
 
@@ -69,7 +72,8 @@ func ExampleSubmitAll() {
 	defer server.Close()
 	client, err := mailclient.New(server.URL, "the-api-key", nil)
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	defer client.Close()
 
