@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -127,13 +128,15 @@ func (d *openAPI) compare(r request, got reply) reply {
 }
 
 func TestOpenAPIDescribesTheRealAnswers(t *testing.T) {
-	s := startServer(t, `ice = { stun = ["stun:127.0.0.1"], turn = ["turn:127.0.0.1"], turn_secret = "secret" }
+	s := newServer(t, `push.apns = { team_id = "TEAM012345", key_id = "KEY0123456", key = "env:APNS_KEY" }
+ice = { stun = ["stun:127.0.0.1"], turn = ["turn:127.0.0.1"], turn_secret = "secret" }
 `+oneApp+`relay = { envelopes = 16, message_bytes = "1KiB", signal = true, ice = true, push_topic = "com.example.app" }
 mail.senders = ["*@example.com"]
 routes.out = { type = "smtp", match = ["*@example.org"], hosts = [{ address = "`+freeAddr(t)+`", tls = "none" }] }
 `+otherApp+`mail.daily_quota = 1
 relay.suspended = true`)
-	d := readOpenAPI(t, s)
+	s.env = []string{"APNS_KEY=" + newIdentity(t, time.Time{}).key} // never used: nothing here asks for a push
+	d := readOpenAPI(t, s.start())
 	for _, path := range []string{"/healthz", "/readyz", "/v1/openapi.json"} {
 		d.ask(200, request{method: http.MethodGet, path: path})
 	}
