@@ -20,11 +20,12 @@ type table struct {
 func (t *table) add(cells ...string) { t.rows = append(t.rows, cells) }
 
 func (t *table) markdown() string {
-	text := "| " + strings.Join(t.heads, " | ") + " |\n" + strings.Repeat("|---", len(t.heads)) + "|\n"
+	var text strings.Builder
+	fmt.Fprintf(&text, "| %s |\n%s|\n", strings.Join(t.heads, " | "), strings.Repeat("|---", len(t.heads)))
 	for _, row := range t.rows {
-		text += "| " + strings.Join(row, " | ") + " |\n"
+		fmt.Fprintf(&text, "| %s |\n", strings.Join(row, " | "))
 	}
-	return text
+	return text.String()
 }
 
 // figure keeps three digits: the machine is no steadier than that.
