@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -60,6 +61,9 @@ func (r *receiveCommand) options() (link.ReceiveOptions, error) {
 	options := link.ReceiveOptions{Dir: r.dir}
 	if r.dir == "" {
 		return options, usagef("--dir is empty")
+	}
+	if info, err := os.Stat(r.dir); err == nil && !info.IsDir() {
+		return options, usagef("--dir: %s is a file, not a folder", r.dir)
 	}
 	for _, text := range r.skip {
 		id, err := strconv.ParseUint(text, 10, 64)

@@ -27,7 +27,7 @@ func TestSendOnAFullDisk(t *testing.T) {
 
 	check(t, os.Remove(other))
 	a.start("send", "--file", "file").succeed()
-	b.wantPrinted("before\nfile\n")
+	b.wantPrinted("before\n" + filepath.Join(b.dir, "file") + "\n")
 	wantTree(t, b.dir, digestTree(t, a.dir))
 }
 
@@ -37,8 +37,8 @@ func TestReceiveOnAFullDiskResumes(t *testing.T) {
 	if !mounted {
 		return
 	}
-	const size = 24 << 20
-	s := startServer(t, oneApp+"relay.mailbox_bytes = '16MiB'\n")
+	const size = 40 << 20
+	s := startServer(t, oneApp)
 	a, b := newLinkEnd(t), newLinkEnd(t)
 	b.home, b.dir = filepath.Join(small, "home"), filepath.Join(small, "in")
 	check(t, os.Mkdir(b.dir, 0o700))

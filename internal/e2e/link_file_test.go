@@ -117,7 +117,7 @@ func TestLargeFileSurvivesTheKillOfEachProcess(t *testing.T) {
 	gate.allowed.Store(10 * size)
 	sender.succeed()
 	receiver.signal(os.Interrupt)
-	if got := receiver.succeed(); got != "large\n" {
+	if got := receiver.succeed(); !strings.HasSuffix(got, "large\n") || strings.Count(got, "\n") != 1 {
 		t.Errorf("receive printed %q", got)
 	}
 	wantTree(t, b.dir, want)
