@@ -74,7 +74,8 @@ func (b *Buffer) Grow(size int) error {
 	if err := b.Reserve(int64(size)); err != nil {
 		return err
 	}
-	grown := append(bytepool.Get(size)[:0], b.Bytes...)
+	grown := bytepool.Get(size)[:len(b.Bytes)]
+	copy(grown, b.Bytes)
 	bytepool.Put(b.Bytes)
 	b.Bytes = grown
 	return nil

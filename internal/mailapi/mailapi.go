@@ -4,11 +4,9 @@ package mailapi
 
 import (
 	_ "embed"
-	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,9 +39,9 @@ func New(in *intake.Intake, room *mailroom.Service, log *slog.Logger) http.Handl
 	mux := http.NewServeMux()
 	for path, methods := range map[string]methods{
 		"/v1/messages":                          {http.MethodPost: a.submit, http.MethodGet: a.withKey(a.list)},
-		"/v1/messages/{id}":                     {http.MethodGet: a.withMessage(a.get), http.MethodDelete: a.withKey(a.delete)},
-		"/v1/messages/{id}/raw":                 {http.MethodGet: a.withMessage(raw)},
-		"/v1/messages/{id}/attachments/{index}": {http.MethodGet: a.withMessage(attachment)},
+		"/v1/messages/{id}":                     {http.MethodGet: a.withKey(a.get), http.MethodDelete: a.withKey(a.delete)},
+		"/v1/messages/{id}/raw":                 {http.MethodGet: a.withKey(a.raw)},
+		"/v1/messages/{id}/attachments/{index}": {http.MethodGet: a.withKey(a.attachment)},
 		"/v1/messages/{id}/retry":               {http.MethodPost: a.withKey(a.retry)},
 		"/v1/openapi.json":                      {http.MethodGet: describe},
 	} {
@@ -73,9 +71,7 @@ func (a *api) handler(serve endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		defer func() {
 			if fault := recover(); fault != nil {
-				refusal := problem.InternalError.Errorf("the server failed; send the same request again to learn the outcome")
-				refusal.Cause = fmt.Errorf("panic: %v\n%s", fault, debug.Stack())
-				a.refuse(w, r, refusal)
+				a.refuse(w, r, problem.Panicked(fault))
 			}
 		}()
 		if err := serve(w, r); err != nil {

@@ -82,7 +82,7 @@ func (c caller) call(method, path, body string, headers ...string) reply {
 	for header := range slices.Chunk(headers, 2) {
 		request.Header.Set(header[0], header[1])
 	}
-	response, err := c.server.Client().Do(request) //nolint:bodyclose // read does
+	response, err := c.server.Client().Do(request)
 	return read(c.t, response, err)
 }
 

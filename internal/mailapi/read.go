@@ -8,8 +8,6 @@ import (
 	"strconv"
 
 	"github.com/postern-relay/postern/internal/apikey"
-	"github.com/postern-relay/postern/internal/bytepool"
-	"github.com/postern-relay/postern/internal/mail"
 	"github.com/postern-relay/postern/internal/mailroom"
 	"github.com/postern-relay/postern/internal/problem"
 )
@@ -46,42 +44,32 @@ func writePrivate(w http.ResponseWriter, body []byte) {
 	write(w, http.StatusOK, "application/json", body)
 }
 
-// A messageEndpoint answers about the message that the path names.
-type messageEndpoint func(http.ResponseWriter, *http.Request, apikey.Key, *mailroom.Message) error
-
-func (a *api) withMessage(serve messageEndpoint) endpoint {
-	return a.withKey(func(w http.ResponseWriter, r *http.Request, key apikey.Key) error {
-		m, err := a.room.Open(r.Context(), key, r.PathValue("id"))
-		if err != nil {
-			return err
-		}
-		defer m.Close()
-		return serve(w, r, key, m)
-	})
-}
-
-func (a *api) get(w http.ResponseWriter, r *http.Request, key apikey.Key, m *mailroom.Message) error {
-	deliveries, err := a.room.Deliveries(r.Context(), key, m)
+func (a *api) get(w http.ResponseWriter, r *http.Request, key apikey.Key) error {
+	answer, err := a.room.Answer(r.Context(), key, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	parsed, err := m.Parse()
-	if err != nil {
-		return err
-	}
-	answer := mail.Answer{Record: m.Record, Deliveries: deliveries, Message: parsed}
-	body := answer.Encode()
-	defer bytepool.Put(body)
-	writePrivate(w, body)
+	defer answer.Release()
+	writePrivate(w, answer.Bytes)
 	return nil
 }
 
-func raw(w http.ResponseWriter, _ *http.Request, _ apikey.Key, m *mailroom.Message) error {
+func (a *api) raw(w http.ResponseWriter, r *http.Request, key apikey.Key) error {
+	m, err := a.room.Open(r.Context(), key, r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	defer m.Close()
 	m.ServeRaw(w)
 	return nil
 }
 
-func attachment(w http.ResponseWriter, r *http.Request, _ apikey.Key, m *mailroom.Message) error {
+func (a *api) attachment(w http.ResponseWriter, r *http.Request, key apikey.Key) error {
+	m, err := a.room.Open(r.Context(), key, r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	defer m.Close()
 	found, err := m.Attachment(r.PathValue("index"))
 	if err == nil {
 		mailroom.ServeAttachment(w, found)

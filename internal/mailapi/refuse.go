@@ -2,6 +2,7 @@ package mailapi
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -76,7 +77,7 @@ func skipBody(w http.ResponseWriter, r *http.Request) bool {
 		return false
 	}
 	_, err := io.CopyN(io.Discard, r.Body, skipBytes)
-	return err == io.EOF && control.SetReadDeadline(time.Time{}) == nil && r.Context().Err() == nil
+	return errors.Is(err, io.EOF) && control.SetReadDeadline(time.Time{}) == nil && r.Context().Err() == nil
 }
 
 // linger sends the answer and closes the connection in stages (RFC 9112 §9.6).

@@ -100,7 +100,7 @@ func (w wire) post(headers, body string) wire {
 
 func (w wire) answer() reply {
 	w.t.Helper()
-	response, err := http.ReadResponse(w.answers, nil) //nolint:bodyclose // read does
+	response, err := http.ReadResponse(w.answers, nil)
 	return read(w.t, response, err)
 }
 

@@ -94,6 +94,26 @@ func (s *Service) Deliveries(ctx context.Context, key apikey.Key, m *Message) ([
 	return deliveries, nil
 }
 
+// Answer returns a message and its deliveries as a [mail.Answer] in JSON, which
+// takes the message's place in the body memory. The caller releases it.
+func (s *Service) Answer(ctx context.Context, key apikey.Key, id string) (*bodypool.Buffer, error) {
+	m, err := s.Open(ctx, key, id)
+	if err != nil {
+		return nil, err
+	}
+	var answer mail.Answer
+	if answer.Deliveries, err = s.Deliveries(ctx, key, m); err == nil {
+		answer.Message, err = m.Parse()
+	}
+	if err != nil {
+		m.Close()
+		return nil, err
+	}
+	answer.Record = m.Record
+	m.buffer.Replace(answer.Encode())
+	return m.buffer, nil
+}
+
 // Retry makes a message's failed, unknown and waiting deliveries due now.
 func (s *Service) Retry(ctx context.Context, key apikey.Key, id string) error {
 	parsed, err := reach(key, apikey.Admin, id)

@@ -20,8 +20,15 @@ func NewLog(log *slog.Logger) Log { return Log{log, rate.NewLimiter(rate.Every(t
 // Explain is [Of], and logs the refusal's cause, if it has one, with attrs.
 func (l Log) Explain(err error, attrs ...any) *Error {
 	refusal := Of(err)
-	if refusal.Cause != nil && l.lines.Allow() {
-		l.log.Error("mail request failed", append(attrs, "code", refusal.Code.Name, "error", refusal.Cause)...)
+	if refusal.Cause != nil {
+		l.Fault(refusal.Cause, append(attrs, "code", refusal.Code.Name)...)
 	}
 	return refusal
+}
+
+// Fault logs a fault of the server's own.
+func (l Log) Fault(err error, attrs ...any) {
+	if l.lines.Allow() {
+		l.log.Error("mail request failed", append(attrs, "error", err)...)
+	}
 }

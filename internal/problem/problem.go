@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime/debug"
 	"time"
 
 	"github.com/postern-relay/postern/eml"
@@ -82,6 +83,13 @@ func (e *Error) Unwrap() error { return e.Cause }
 func (e *Error) After(wait time.Duration) *Error {
 	e.RetryAfter = max(wait, time.Second)
 	return e
+}
+
+// Panicked returns the refusal for a panic that has just been recovered.
+func Panicked(value any) error {
+	refusal := InternalError.Errorf("the server failed; send the same request again to learn the outcome")
+	refusal.Cause = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+	return refusal
 }
 
 // Of returns the refusal that err calls for. What it does not know came from

@@ -31,9 +31,10 @@ const (
 
 	// reindexEvery is how long an erased message's words may stay in the search index.
 	reindexEvery = 20 * time.Second
+	lastRound    = 2 * time.Second
 )
 
-// A Store keeps mail. Its methods are those of [store.Messages].
+// A Store keeps mail. Package store documents its methods.
 type Store interface {
 	Expire(ctx context.Context, app uuid.UUID, status mail.Status, age time.Duration, limit int) (due int, err error)
 	ForgetKeys(ctx context.Context, age time.Duration, limit int) (due int, err error)
@@ -65,7 +66,7 @@ func New(store Store, log *slog.Logger, metrics prometheus.Registerer) *Sweeper 
 	s := &Sweeper{store: store, log: log}
 	s.expired = promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "postern_mail_expired_total",
-		Help: "Messages that this node erased at the end of their retention.",
+		Help: "Messages that this node found at the end of their retention.",
 	}, []string{"app"})
 	s.stored = promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "postern_mail_stored_bytes",
@@ -105,6 +106,13 @@ func (s *Sweeper) Run(ctx context.Context) {
 	})
 	start("forget daily counts", 6*time.Hour, whole(s.store.ForgetDays))
 	jobs.Wait()
+
+	// A stopped server erases nothing, so the words of what was just deleted go now.
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastRound)
+	defer cancel()
+	if err := s.store.Reindex(last); err != nil {
+		s.log.Warn("words of erased mail may stay in the search index until the next start", "error", err)
+	}
 }
 
 func (s *Sweeper) repeat(ctx context.Context, name string, every time.Duration, work step) {

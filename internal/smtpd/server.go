@@ -45,7 +45,7 @@ func (srv *Server) Serve(ctx context.Context, l net.Listener) {
 		if errors.Is(err, net.ErrClosed) {
 			break
 		} else if err != nil { // out of descriptors, most likely, which passes
-			srv.Faults.Explain(err)
+			srv.Faults.Fault(err)
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}

@@ -3,16 +3,15 @@ package smtpd
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"os"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/postern-relay/postern/eml"
 	"github.com/postern-relay/postern/internal/intake"
+	"github.com/postern-relay/postern/internal/problem"
 )
 
 // maxMistakes is how many commands a client may get wrong before it has signed in.
@@ -38,8 +37,7 @@ func (srv *Server) converse(serving, working context.Context, socket net.Conn) {
 	defer s.close()
 	defer func() {
 		if fault := recover(); fault != nil {
-			s.Faults.Explain(fmt.Errorf("panic: %v\n%s", fault, debug.Stack()))
-			s.end("421 4.3.0 internal_error: the server failed; send the message again")
+			s.end(explain("421 4.3.0", s.Faults.Explain(problem.Panicked(fault))))
 		}
 	}()
 	deadline := time.Now().Add(signInTime)

@@ -3,6 +3,7 @@ package smtpd
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"strings"
 )
@@ -89,7 +90,7 @@ func (r *dotReader) skipDot() []byte {
 
 // peek returns all that is buffered, once that is at least n bytes.
 func (r *dotReader) peek(n int) []byte {
-	if _, r.err = r.in.Peek(n); r.err == io.EOF {
+	if _, r.err = r.in.Peek(n); errors.Is(r.err, io.EOF) {
 		r.err = io.ErrUnexpectedEOF
 	}
 	ahead, _ := r.in.Peek(r.in.Buffered())

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,38 +13,63 @@ import (
 )
 
 const (
-	// selectPages finds the pages of segment $2 that [search.Span] calls for.
-	selectPages = `SELECT words FROM search_pages WHERE app = $1 AND segment = $2 AND last_word >= $3 AND last_word <= coalesce(
-		(SELECT last_word FROM search_pages WHERE app = $1 AND segment = $2 AND last_word >= $4 ORDER BY last_word LIMIT 1), $4)`
+	// A search looks at the newest segment, and then at this many in each query.
+	segmentsAtOnce = 16
 
 	// fetchTicks is how many hits are looked up at once.
-	fetchTicks = 64
+	fetchTicks = 256
 )
+
+// selectPages returns the query for the pages that [search.Span] calls for, from
+// $2 to $3, in the segments $4 and on. Unlike a join, it has only one plan.
+func selectPages(segments int) string {
+	const inSegment = `SELECT words FROM search_pages WHERE app = $1 AND segment = $%[1]d AND last_word >= $2 AND last_word <= coalesce(
+		(SELECT last_word FROM search_pages WHERE app = $1 AND segment = $%[1]d AND last_word >= $3 ORDER BY last_word LIMIT 1), $3)`
+	queries := make([]string, segments)
+	for i := range queries {
+		queries[i] = fmt.Sprintf(inSegment, i+4)
+	}
+	return strings.Join(queries, " UNION ALL ")
+}
 
 // searchSegments goes on through the index, from the tick newest down.
 func (l *listing) searchSegments(ctx context.Context, newest mail.Tick) error {
 	var segments []mail.Tick
-	err := l.db.Query(ctx, `SELECT upto FROM search_segments WHERE app = $1 ORDER BY upto`, db.Args{l.app}, collectTicks(&segments))
+	if err := l.db.Query(ctx, `SELECT upto FROM search_segments WHERE app = $1 ORDER BY upto`, db.Args{l.app}, collectTicks(&segments)); err != nil {
+		return err
+	}
 	covering, _ := slices.BinarySearch(segments, newest)
-	for i := min(covering, len(segments)-1); i >= 0 && err == nil && !l.full(); i-- {
-		var hits []mail.Tick
-		if hits, err = l.hitsIn(ctx, segments[i]); err != nil {
-			break
+	segments = segments[:min(covering+1, len(segments))]
+	for count := 1; len(segments) > 0 && !l.full(); count = segmentsAtOnce {
+		split := max(0, len(segments)-count)
+		hits, err := l.hitsIn(ctx, segments[split:])
+		if err == nil {
+			wanted, _ := slices.BinarySearch(hits, newest+1)
+			hits, err = l.withStatus(ctx, hits[:wanted])
 		}
-		wanted, _ := slices.BinarySearch(hits, newest+1)
-		if hits, err = l.withStatus(ctx, hits[:wanted]); err == nil {
+		if err == nil {
 			err = l.fetch(ctx, hits)
 		}
+		if err != nil {
+			return err
+		}
+		segments = segments[:split]
 	}
-	return err
+	return nil
 }
 
-// hitsIn returns, in order, the ticks in a segment that have all the prefixes.
-func (l *listing) hitsIn(ctx context.Context, segment mail.Tick) (hits []mail.Tick, err error) {
+// hitsIn returns, in order, the ticks in some segments that have all the prefixes.
+func (l *listing) hitsIn(ctx context.Context, segments []mail.Tick) (hits []mail.Tick, err error) {
+	sql := selectPages(len(segments))
+	var ticks []mail.Tick
 	for i, prefix := range l.prefixes {
-		var ticks []mail.Tick
 		low, high := search.Span(prefix)
-		err := l.db.Query(ctx, selectPages, db.Args{l.app[:], segment, low, high}, func(row db.Record) (err error) {
+		args := db.Args{l.app[:], low, high}
+		for _, segment := range segments {
+			args = append(args, segment)
+		}
+		ticks = ticks[:0]
+		err := l.db.Query(ctx, sql, args, func(row db.Record) (err error) {
 			var page []byte
 			if err = row.Scan(&page); err == nil {
 				ticks, err = search.AppendTicks(ticks, page, prefix)
@@ -54,11 +80,13 @@ func (l *listing) hitsIn(ctx context.Context, segment mail.Tick) (hits []mail.Ti
 			return nil, err
 		}
 		slices.Sort(ticks)
-		if ticks = slices.Compact(ticks); i > 0 {
-			ticks = intersect(hits, ticks)
+		if i == 0 {
+			hits, ticks = slices.Compact(ticks), nil
+		} else {
+			hits = intersect(hits, ticks)
 		}
-		if hits = ticks; len(hits) == 0 {
-			// What ruled out this segment is the likeliest to rule out the next.
+		if len(hits) == 0 {
+			// What ruled out these segments is the likeliest to rule out the next.
 			copy(l.prefixes[1:], l.prefixes[:i])
 			l.prefixes[0] = prefix
 			break
@@ -70,7 +98,7 @@ func (l *listing) hitsIn(ctx context.Context, segment mail.Tick) (hits []mail.Ti
 // withStatus drops the hits of another status, if that is less work than
 // looking each up: that is, if fewer messages among them have the status.
 func (l *listing) withStatus(ctx context.Context, hits []mail.Tick) ([]mail.Tick, error) {
-	if l.status == "" || len(hits) <= fetchTicks {
+	if l.status == "" || len(hits) <= l.limit {
 		return hits, nil
 	}
 	var ticks []mail.Tick
@@ -84,18 +112,18 @@ func (l *listing) withStatus(ctx context.Context, hits []mail.Tick) ([]mail.Tick
 
 // fetch considers the messages in the given ticks, last first.
 func (l *listing) fetch(ctx context.Context, ticks []mail.Tick) error {
+	sql := selectSummaries + ` AND tick IN (SELECT value FROM json_each($2))`
+	if l.db.Postgres() {
+		sql = selectSummaries + ` AND tick = ANY (translate($2, '[]', '{}')::bigint[])`
+	}
 	for len(ticks) > 0 && !l.full() {
 		split := max(0, len(ticks)-fetchTicks)
-		sql, args := selectSummaries+` AND id < $2`, db.Args{l.app, l.before}
+		list, _ := json.Marshal(ticks[split:]) // numbers cannot fail
+		filter, args := ``, db.Args{l.app, string(list), l.before}
 		if l.status != "" {
-			sql, args = sql+` AND status = $3`, append(args, l.status)
+			filter, args = ` AND status = $4`, append(args, l.status)
 		}
-		var list strings.Builder
-		for _, tick := range ticks[split:] {
-			args = append(args, tick)
-			fmt.Fprintf(&list, ",$%d", len(args))
-		}
-		if err := l.db.Query(ctx, sql+` AND tick IN (`+list.String()[1:]+`) ORDER BY tick DESC, id DESC`, args, l.consider); err != nil {
+		if err := l.db.Query(ctx, sql+filter+` AND id < $3 ORDER BY tick DESC, id DESC`, args, l.consider); err != nil {
 			return err
 		}
 		ticks = ticks[:split]

@@ -49,7 +49,7 @@ func Conclude(t testing.TB, st *store.Store, app uuid.UUID, statusOf func(recipi
 	words := map[mail.Status]string{
 		mail.Delivered: "250 2.0.0 Ok", mail.Failed: "550 5.1.1 No such user", mail.Unknown: "the connection was lost before the reply",
 	}
-	conclude := func(r *queue.Record, now time.Time) []*queue.Record {
+	conclude := func(r *queue.Record, now time.Time) []*queue.Record { //nolint:unparam // Finish takes events, and there are none
 		attempt := queue.Attempt{At: now}
 		for part, recipient := range r.State.Recipients {
 			status := statusOf(recipient)
