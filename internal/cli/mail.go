@@ -70,6 +70,15 @@ func messageName(m mailfile.Message) string {
 	return name
 }
 
+// jsonLine ends compact JSON for standard output. Only a terminal is worth the
+// pass that makes mail harmless to it.
+func jsonLine(p *Process, encoded []byte) []byte {
+	if isTerminal(p.Stdout) {
+		encoded = printable.JSON(encoded)
+	}
+	return append(encoded, '\n')
+}
+
 // submitHint guesses the mistake behind a failed submission, or returns "".
 func submitHint(err error) string {
 	problem, _ := errors.AsType[*mailclient.Problem](err)

@@ -58,7 +58,7 @@ func inspectMail(ctx context.Context, p *Process, paths []string, asJSON bool) e
 			refused++
 			p.notef("%v", err)
 		case asJSON:
-			if _, err := out.Write(append(parsed.AppendJSON(out.AvailableBuffer()), '\n')); err != nil {
+			if _, err := out.Write(jsonLine(p, parsed.AppendJSON(out.AvailableBuffer()))); err != nil {
 				return err
 			}
 		default:

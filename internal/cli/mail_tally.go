@@ -128,8 +128,7 @@ func (t *tally) note(format string, args ...any) {
 func (t *tally) printJSON(answer []byte) {
 	var line bytes.Buffer
 	if t.json && json.Compact(&line, answer) == nil {
-		line.WriteByte('\n')
-		_, _ = line.WriteTo(t.p.Stdout) // a rerun prints the same answers
+		_, _ = t.p.Stdout.Write(jsonLine(t.p, line.Bytes())) // a rerun prints the same answers
 	}
 }
 

@@ -205,17 +205,27 @@ func TestSubmitStopsAtASpentQuota(t *testing.T) {
 	spawn(t, newMailUser(s).submitCommand(s.url, writeMbox(t, numberedMail(100)...))).endsWith(75, "5 sent", "quota_exceeded")
 }
 
-func TestSubmitShowsProgressOnATerminal(t *testing.T) {
-	t.Parallel()
+// mailScreen runs cmd on a terminal, and returns what that was sent.
+func mailScreen(t *testing.T, cmd *exec.Cmd) string {
 	script := testenv.Program(t, "script")
 	if exec.Command(script, "--version").Run() != nil {
 		testenv.Missing(t, "util-linux's script")
 	}
-	s := startServer(t, oneApp)
-	cmd := newMailUser(s).submitCommand(s.url, writeMbox(t, numberedMail(50)...))
 	cmd.Path, cmd.Args = script, []string{script, "-qec", "'" + strings.Join(cmd.Args, "' '") + "'", os.DevNull}
-	if screen := spawn(t, cmd).succeed(); !regexp.MustCompile(`(?s)submitting +\d+%.*\r50 sent`).MatchString(screen) {
-		t.Errorf("the terminal got %q", screen)
+	return spawn(t, cmd).succeed()
+}
+
+func TestSubmitAndInspectOnATerminal(t *testing.T) {
+	t.Parallel()
+	s := startServer(t, oneApp)
+	user, mbox := newMailUser(s), writeMbox(t, append(numberedMail(49), plainMail("\u009b2J"))...)
+	if screen := mailScreen(t, user.submitCommand(s.url, mbox)); !regexp.MustCompile(`(?s)submitting +\d+%.*\r50 sent`).MatchString(screen) {
+		t.Errorf("no progress bar before the count in %q", screen)
+	}
+	for _, cmd := range []*exec.Cmd{user.submitCommand(s.url, mbox, "--json"), command(t, "mail", "inspect", mbox, "--json")} {
+		if !strings.Contains(mailScreen(t, cmd), `\u009b2J`) {
+			t.Errorf("%s did not escape a control character", cmd)
+		}
 	}
 }
 
