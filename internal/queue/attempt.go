@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,7 +65,7 @@ func (l *lane) deliver(record *Record, asked time.Time) report {
 	return newReport(parts, l.Target.Deliver(ctx, &Job{
 		ID:         record.ID.String(),
 		Recipients: record.recipientsOf(parts),
-		Since:      cmp.Or(record.State.Retried, record.Created),
+		Since:      record.awaitedSince(),
 		Event:      eventOf(record),
 		Cancelled:  record.Task == TaskWithdraw,
 		Load: func(ctx context.Context) (message mail.Record, _ []byte, err error) {

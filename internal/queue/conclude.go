@@ -119,10 +119,10 @@ func (r *Route) statusAfter(outcome mail.Outcome, last bool) mail.Status {
 // remember adds the open attempt to the history. Looking again for a receipt
 // continues an attempt, so a month of waiting stays one line.
 func (r *Record) remember(findings []Finding) {
-	history := r.State.History
-	if n := len(history); n > 0 && findings[0].Outcome == mail.OutcomeWaiting && history[n-1].Findings[0].Outcome == mail.OutcomeWaiting {
+	history, attempt := r.State.History, Attempt{At: r.Started, Findings: findings}
+	if n := len(history); n > 0 && attempt.waiting() && history[n-1].waiting() {
 		history[n-1].Findings = findings
 		return
 	}
-	r.State.History = append(history, Attempt{At: r.Started, Findings: findings})
+	r.State.History = append(history, attempt)
 }

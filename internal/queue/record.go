@@ -68,6 +68,8 @@ type Attempt struct {
 	Findings []Finding `json:"findings"`
 }
 
+func (a Attempt) waiting() bool { return a.Findings[0].Outcome == mail.OutcomeWaiting }
+
 // A Finding is a result that some parts of an attempt share.
 type Finding struct {
 	Parts   []int        `json:"parts"`
@@ -102,6 +104,19 @@ func (r *Record) presumed() []Finding {
 		return []Finding{{Parts: r.queued(), Outcome: mail.OutcomeUnknown, Detail: "the server stopped before it had recorded an answer"}}
 	}
 	return []Finding{{Parts: r.queued(), Outcome: mail.OutcomeInterrupted, Detail: ErrBrokenOff.Error()}}
+}
+
+// awaitedSince returns when the record was first left waiting for a receipt,
+// or retried by hand if that is later. Time spent parked before does not count.
+func (r *Record) awaitedSince() time.Time {
+	since := r.Started
+	if i := slices.IndexFunc(r.State.History, Attempt.waiting); i >= 0 {
+		since = r.State.History[i].At
+	}
+	if r.State.Retried.After(since) {
+		return r.State.Retried
+	}
+	return since
 }
 
 // Retry queues every part that is not delivered and starts the schedule afresh.

@@ -36,7 +36,7 @@ type localTarget interface {
 type Job struct {
 	ID         string    // the same on every attempt
 	Recipients []string  // those still to be served
-	Since      time.Time // when it was queued, or last retried by hand
+	Since      time.Time // when the wait for a receipt began, or began again
 
 	// Event, if not nil, is the JSON to post in place of a message.
 	Event []byte

@@ -14,6 +14,7 @@ import (
 	"github.com/postern-relay/postern/internal/egress"
 	"github.com/postern-relay/postern/internal/mail"
 	"github.com/postern-relay/postern/internal/queue"
+	"github.com/postern-relay/postern/internal/target/device"
 	"github.com/postern-relay/postern/internal/target/smtp"
 	"github.com/postern-relay/postern/internal/target/webhook"
 )
@@ -49,7 +50,7 @@ func routeKind(route config.Route) mail.RouteKind {
 }
 
 // deliveryRoutes reads the routes' keys and certificates. It connects to
-// nothing, and needs only the node's settings, log and url.
+// nothing, and needs only the node's settings and url.
 func (n *node) deliveryRoutes(apps []config.App) (routes []queue.Route, err error) {
 	for _, app := range apps {
 		for _, route := range app.Routes {
@@ -67,7 +68,7 @@ func (n *node) deliveryRoutes(apps []config.App) (routes []queue.Route, err erro
 			case mail.Webhook:
 				r.Target, err = n.webhookTarget(route, app.Mail)
 			case mail.Device:
-				continue
+				r.Target, err = device.New(device.Options{Home: n.settings.LinksDir(), Link: route.Device.Link, Guard: guardOf(route)})
 			}
 			if err != nil {
 				return nil, err

@@ -8,7 +8,6 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -103,9 +102,10 @@ func (t *Target) post(ctx context.Context, id string, body []byte) queue.Result 
 		defer response.Body.Close()
 		return judge(response)
 	}
-	result := queue.Result{Outcome: mail.OutcomeDeferred, Detail: fmt.Sprintf("cannot connect to %s: %v", t.peer(), t.explain(bounded, err))}
+	cause := fmt.Sprintf("%s: %v", egress.Peer(t.options.URL), t.explain(bounded, err))
+	result := queue.Result{Outcome: mail.OutcomeDeferred, Detail: "cannot connect to " + cause}
 	if connected.Load() {
-		result = queue.Result{Outcome: mail.OutcomeUnknown, Detail: fmt.Sprintf("no answer from %s: %v", t.peer(), t.explain(bounded, err))}
+		result = queue.Result{Outcome: mail.OutcomeUnknown, Detail: "no answer from " + cause}
 	}
 	switch {
 	case ctx.Err() == nil:
@@ -126,30 +126,10 @@ func (t *Target) explain(bounded context.Context, err error) error {
 	return err
 }
 
-// peer is the URL's host and port. The rest of it may be secret.
-func (t *Target) peer() string {
-	u, port := t.options.URL, "80"
-	if u.Scheme == "https" {
-		port = "443"
-	}
-	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
-}
-
-// Check connects and verifies the certificate. It makes no request, since any
-// request might be acted upon.
+// Check connects to the endpoint and verifies its certificate.
 func (t *Target) Check(ctx context.Context) []queue.Probe {
-	ctx, cancel := context.WithTimeout(ctx, t.options.Timeout)
-	defer cancel()
-	conn, err := t.options.Guard.DialContext(ctx, "tcp", t.peer())
-	if err == nil {
-		defer conn.Close()
-		if t.options.URL.Scheme == "https" {
-			config := t.options.TLS.Clone()
-			config.ServerName = t.options.URL.Hostname()
-			err = tls.Client(conn, config).HandshakeContext(ctx)
-		}
-	}
-	return []queue.Probe{{Peer: t.peer(), Err: err}}
+	o := &t.options
+	return []queue.Probe{{Peer: egress.Peer(o.URL), Err: o.Guard.Probe(ctx, o.URL, o.TLS)}}
 }
 
 // Run closes the target's connections when ctx ends.
