@@ -13,6 +13,7 @@ import (
 	"github.com/postern-relay/postern/internal/backup"
 	"github.com/postern-relay/postern/internal/config"
 	"github.com/postern-relay/postern/internal/disk"
+	"github.com/postern-relay/postern/link"
 )
 
 // linksInBackup is the folder of a backup that holds the device routes' links.
@@ -65,6 +66,11 @@ func serverFiles(ctx context.Context, settings *config.Settings) backup.Files {
 				return err
 			}
 		}
-		return nil // LINKS
+		home, err := link.Open(settings.LinksDir(), link.Options{})
+		if err != nil {
+			return err
+		}
+		defer home.Close()
+		return home.Snapshot(ctx, func(path string, content io.Reader) error { return add(linksInBackup+"/"+path, content) })
 	}
 }

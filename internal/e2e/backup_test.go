@@ -135,6 +135,25 @@ func TestRestoreBringsTheSettings(t *testing.T) {
 	}
 }
 
+func TestRestoreBringsLinksAndKeepsThoseThatAreThere(t *testing.T) {
+	t.Parallel()
+	relay, file := startServer(t, oneApp), filepath.Join(t.TempDir(), "backup")
+	end, device := newLinkEnd(t), newLinkEnd(t)
+	end.home = filepath.Join(relay.data, "links")
+	end.pairWith(device, relay.appURL)
+	run(t, relay.flags("backup", file)...)
+
+	data := t.TempDir()
+	run(t, "restore", file, "--data", data)
+	end.home = filepath.Join(data, "links")
+	device.start("send", "first").succeed()
+	end.wantPrinted("first\n")
+
+	check(t, os.Remove(filepath.Join(data, "postern.db")))
+	again := spawn(t, command(t, "restore", file, "--data", data))
+	wantExit(again, 0, "Kept the link")
+}
+
 func TestRestoreRefuses(t *testing.T) {
 	t.Parallel()
 	source, file := startServer(t, oneApp), filepath.Join(t.TempDir(), "backup")
@@ -142,10 +161,7 @@ func TestRestoreRefuses(t *testing.T) {
 	run(t, source.flags("backup", file)...)
 	refuse := func(cause string, args ...string) {
 		t.Helper()
-		p := spawn(t, command(t, args...))
-		if status := p.wait(); status != 1 || !strings.Contains(p.stderr.String(), cause) {
-			t.Errorf("exit status %d and %q; want 1 and %q", status, &p.stderr, cause)
-		}
+		wantExit(spawn(t, command(t, args...)), 1, cause)
 	}
 	refuse("another server is running", source.flags("restore", file)...)
 	source.stop()
