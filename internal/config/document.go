@@ -68,6 +68,8 @@ func syntaxError(file, text string, err error) error {
 	switch {
 	case strings.ContainsAny(line, "“”‘’"):
 		cause = `these quotes are typographic; write straight ones (")`
+	case strings.HasPrefix(line, "```"):
+		cause = "this line is a Markdown fence, copied with an example; remove it"
 	case strings.Contains(line, "\u00a0"):
 		cause = "this line has a no-break space; write an ordinary one"
 	case strings.Contains(strings.TrimRight(line, "\r"), "\r"):

@@ -72,6 +72,8 @@ func TestAFaultIsNamedWithItsLine(t *testing.T) {
 		{route + "type = 'smtp'\nhosts = [\n{ address = 'a:1' },\n{ address = 'b:1', username = 'u' },\n]", ":7: apps.a.routes.r.hosts[2].password: is required"},
 		{route + "type = 'smtp'\n[[apps.a.routes.r.hosts]]\naddress = 'a:1'\n[[apps.a.routes.r.hosts]]\naddress = 'b'", ":8: apps.a.routes.r.hosts[2].address: "},
 		{"password = \"hunter2\n", "postern.toml:1: password: "},
+		{"```toml\n" + oneApp + "```\n", ":1: this line is a Markdown fence"},
+		{oneApp + "mail.rate = '0.5'", "without quotes"},
 		{"listen = “:1”\n", "typographic"},
 		{"listen\u00a0= ':1'\n", "no-break space"},
 		{"pairing = true\rlisten = ':1'\r", "lone CR"},

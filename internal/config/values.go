@@ -122,7 +122,7 @@ func aRate(value any) (float64, error) {
 	if rate, ok := value.(float64); ok && rate >= 0 && rate <= math.MaxInt32 {
 		return rate, nil
 	}
-	return 0, errors.New("must be a number of messages a second, like 10 or 0.5")
+	return 0, errors.New("must be a number of messages a second, like 10 or 0.5, without quotes")
 }
 
 func aSize(least, most int64) reader[int64] {
