@@ -2,6 +2,7 @@ package db
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
 
@@ -29,7 +30,7 @@ func newBreaker(next pgconn.DialFunc) *breaker {
 func (b *breaker) trip(cause error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.end(cause)
+	b.end(errors.New("not tried, after: " + cause.Error())) // not wrapped: a timeout there is no request's own
 }
 
 func (b *breaker) reset() {

@@ -88,10 +88,15 @@ func (p *postgres) startListening(ctx context.Context) error {
 func (p *postgres) tryNotifying(ctx context.Context, listener *pgx.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
+	var backend uint32
+	err := listener.QueryRow(ctx, `SELECT pg_backend_pid()`, pgx.QueryExecModeExec).Scan(&backend)
+	if err != nil || backend == listener.PgConn().PID() { // a pooler makes up its own
+		return err
+	}
 	if _, err := p.readers.Exec(ctx, "NOTIFY "+p.channel+", '0 '"); err != nil { // one chunk, with no notices
 		return err
 	}
-	_, err := listener.WaitForNotification(ctx)
+	_, err = listener.WaitForNotification(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errors.New("notifications do not arrive; connect directly, or through a pooler with pool_mode = session")
 	}

@@ -26,16 +26,18 @@ func newCable(t testing.TB, to string) *cable {
 	var accepting, carrying sync.WaitGroup
 	accepting.Go(func() {
 		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			far, err := net.Dial("tcp", to)
-			if err != nil {
-				near.Close()
-				continue
-			}
-			c.mu.Lock()
-			c.conns = append(c.conns, near, far)
-			c.mu.Unlock()
-			carrying.Go(func() { c.carry(near, far) })
-			carrying.Go(func() { c.carry(far, near) })
+			c.add(near)
+			carrying.Go(func() {
+				c.awaitThaw()
+				far, err := net.Dial("tcp", to)
+				if err != nil {
+					near.Close()
+					return
+				}
+				c.add(far)
+				carrying.Go(func() { c.carry(far, near) })
+				c.carry(near, far)
+			})
 		}
 	})
 	t.Cleanup(func() {
@@ -48,17 +50,26 @@ func newCable(t testing.TB, to string) *cable {
 	return c
 }
 
+func (c *cable) add(conn net.Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.conns = append(c.conns, conn)
+}
+
+func (c *cable) awaitThaw() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.frozen {
+		c.thawed.Wait()
+	}
+}
+
 func (c *cable) carry(from, to net.Conn) {
 	defer to.Close()
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
-		c.mu.Lock()
-		for c.frozen {
-			c.thawed.Wait()
-		}
-		c.mu.Unlock()
-		if err != nil {
+		if c.awaitThaw(); err != nil {
 			return
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/postern-relay/postern/internal/testenv"
 )
@@ -25,6 +28,7 @@ type steadySender struct {
 func (s *steadySender) run(ctx context.Context, t *testing.T, nodes []*server, key apiKey, rounds *atomic.Int64) {
 	transport, turn := &http.Transport{}, 0
 	defer transport.CloseIdleConnections()
+	pauses := rate.NewLimiter(50, 1)
 	insist := func(r request) (answer reply, retried bool) {
 		for ; ctx.Err() == nil; retried = true {
 			turn++
@@ -33,6 +37,7 @@ func (s *steadySender) run(ctx context.Context, t *testing.T, nodes []*server, k
 			if err == nil && answer.status != http.StatusServiceUnavailable {
 				return answer, retried
 			}
+			_ = pauses.Wait(ctx) // fails only at the end
 		}
 		return reply{}, retried
 	}
@@ -81,9 +86,17 @@ const waitingForStandby = `FROM pg_stat_activity WHERE wait_event = 'SyncRep' AN
 
 func TestClusterFailoverLosesNothingAcknowledged(t *testing.T) {
 	t.Parallel()
+	t.Run("crashed", func(t *testing.T) { failOver(t, false) })
+	t.Run("silent", func(t *testing.T) { failOver(t, true) })
+}
+
+// failOver kills the primary under load. If silent, the nodes get no word of it.
+func failOver(t *testing.T, silent bool) {
+	t.Parallel()
 	primary := startPostgres(t, "synchronous_commit=off") // which postern must overrule
 	standby, replication := primary.startStandby()
-	url := postgresURL(primary.addr, standby.addr)
+	toPrimary := newCable(t, primary.addr)
+	url := postgresURL(toPrimary.addr, standby.addr)
 	nodes := startNodes(t, oneApp+"relay.envelopes = 4096\n", url, url, url)
 	key := apiKey(nodes[0].key("default"))
 
@@ -104,10 +117,13 @@ func TestClusterFailoverLosesNothingAcknowledged(t *testing.T) {
 	// The primary dies with commits that the standby will never see.
 	replication.freeze(true)
 	primary.awaitRow(`SELECT ` + waitingForStandby)
+	toPrimary.freeze(silent)
 	primary.crash()
 	replication.cut()
 	standby.query(`SELECT pg_promote()`)
+	promoted := time.Now()
 	progress()
+	t.Logf("a hundred more rounds took %s from the promotion", time.Since(promoted))
 	for _, node := range nodes {
 		node.awaitReady(true)
 	}
@@ -149,6 +165,7 @@ func TestClusterAcknowledgesNothingThatTheStandbyLacks(t *testing.T) {
 		(<-answers).want(t, http.StatusServiceUnavailable)
 	}
 
+	node.awaitReady(false)
 	replication.freeze(false)
 	node.awaitReady(true)
 	node.do(requests[0]).want(t, http.StatusConflict)

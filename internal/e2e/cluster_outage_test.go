@@ -52,8 +52,6 @@ func TestClusterAnswers503WhileTheDatabaseIsAway(t *testing.T) {
 
 			end()
 			node.awaitReady(true)
-			wantSentAway(t, watcher)
-			watcher = node.watch(box)
 			node.do(box.put(2, "two")).want(t, http.StatusCreated)
 			node.do(requests[2]).want(t, http.StatusCreated)
 			wantAnnounced(t, watcher, "2")
@@ -64,7 +62,7 @@ func TestClusterAnswers503WhileTheDatabaseIsAway(t *testing.T) {
 	}
 }
 
-func TestClusterWatcherIsNotLeftWaitingAfterItsNodeWasCutOff(t *testing.T) {
+func TestClusterWatcherHearsOfWhatCameWhileItsNodeWasCutOff(t *testing.T) {
 	t.Parallel()
 	database := startPostgres(t)
 	cable := newCable(t, database.addr)
@@ -77,11 +75,7 @@ func TestClusterWatcherIsNotLeftWaitingAfterItsNodeWasCutOff(t *testing.T) {
 	nodes[1].do(box.put(7, "seven")).want(t, http.StatusCreated)
 	cable.cut()
 	cable.freeze(false)
-	wantSentAway(t, watcher)
-	nodes[0].awaitReady(true)
-	if got := nodes[0].do(box.fetch(0)).want(t, http.StatusOK).payloads(); !slices.Equal(got, []string{"seven"}) {
-		t.Errorf("the fetch gives %q", got)
-	}
+	wantAnnounced(t, watcher, "7")
 }
 
 func TestClusterNodesStartTogetherAndShareExactQuotas(t *testing.T) {

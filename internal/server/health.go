@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/postern-relay/postern/internal/config"
 	"github.com/postern-relay/postern/internal/store"
@@ -36,13 +36,13 @@ func Ready(ctx context.Context, settings *config.Settings, st *store.Store) erro
 type health struct {
 	*node
 
-	mu    sync.Mutex
-	tried time.Time
-	ready bool
+	trials singleflight.Group // guards the rest
+	tried  time.Time
+	fault  error
 }
 
 func newHealth(n *node) (part, error) {
-	h := &health{node: n, ready: true}
+	h := &health{node: n}
 	n.gauge("postern_ready", "1 while the store takes writes.", func() float64 {
 		if h.isReady() {
 			return 1
@@ -71,22 +71,28 @@ func (h *health) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
+// isReady does not wait for a write that hangs, which would hold up /metrics too.
 func (h *health) isReady() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if time.Since(h.tried) < readyFor {
-		return h.ready
+	select {
+	case trial := <-h.trials.DoChan("", func() (any, error) { return nil, h.try() }):
+		return trial.Err == nil
+	case <-time.After(readyTimeout):
+		return false
 	}
-	// Not the request's context: the outcome is everyone's.
-	ctx, cancel := context.WithTimeout(context.Background(), readyTimeout)
-	defer cancel()
-	err := Ready(ctx, h.settings, h.store)
+}
+
+func (h *health) try() error {
+	if time.Since(h.tried) < readyFor {
+		return h.fault
+	}
+	// Not a request's context: the outcome is everyone's.
+	err := Ready(context.Background(), h.settings, h.store)
 	switch {
-	case err != nil && h.ready:
+	case err != nil && h.fault == nil:
 		h.log.Error("the store takes no writes", "error", err)
-	case err == nil && !h.ready:
+	case err == nil && h.fault != nil:
 		h.log.Info("the store takes writes again")
 	}
-	h.tried, h.ready = time.Now(), err == nil
-	return h.ready
+	h.tried, h.fault = time.Now(), err
+	return err
 }
