@@ -56,8 +56,13 @@ groups:
         annotations:
           summary: "Mail has waited for over an hour on the route {{ $labels.route }} of {{ $labels.app }}"
 
+      # The first failure starts a series, which increase() does not see.
       - alert: PosternDeliveriesFailed
-        expr: sum by (app, route, status) (increase(postern_delivery_finished_total{status=~"failed|unknown"}[1h])) > 0
+        expr: >
+          sum by (app, route, status) (
+            increase(postern_delivery_finished_total{status=~"failed|unknown"}[1h]) > 0
+            or (postern_delivery_finished_total{status=~"failed|unknown"} unless postern_delivery_finished_total offset 1h)
+          )
         labels: { severity: warning }
         annotations:
           summary: "Deliveries on the route {{ $labels.route }} of {{ $labels.app }} ended as {{ $labels.status }}"
