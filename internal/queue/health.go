@@ -7,9 +7,12 @@ import (
 	"time"
 )
 
-// publishEvery is how often an unchanged condition is stored again. Another
-// node may have stored a different one meanwhile.
-const publishEvery = 10 * time.Second
+const (
+	// publishEvery is how often an unchanged condition is stored again. Another
+	// node may have stored a different one meanwhile.
+	publishEvery = 10 * time.Second
+	warnEvery    = 5 * time.Minute
+)
 
 // health follows whether a lane's attempts reach the far end.
 type health struct {
@@ -17,9 +20,11 @@ type health struct {
 	lane  Lane
 	log   *slog.Logger
 
-	mu     sync.Mutex
-	misses int    // attempts in a row that found the route down
-	fault  string // the latest one's words
+	mu       sync.Mutex
+	misses   int    // attempts in a row that found the route down
+	fault    string // the latest one's words
+	warned   bool   // the log's last word is that it is failing
+	warnedAt time.Time
 
 	publishing sync.Mutex // guards the fields below
 	published  time.Time
@@ -30,13 +35,15 @@ type health struct {
 func (h *health) count(fault string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.fault = fault; h.fault == "" {
-		if h.misses >= downAfter {
+	if h.fault = fault; fault == "" {
+		if h.warned {
 			h.log.Info("the route works again")
 		}
-		h.misses = 0
-	} else if h.misses++; h.misses == downAfter {
-		h.log.Warn(`the route is down; the console and "postern check" say why`)
+		h.misses, h.warned = 0, false
+	} else if h.misses++; time.Since(h.warnedAt) >= warnEvery {
+		// The fault stays out of the log, as a peer's words may quote an address.
+		h.log.Warn(`the route is failing; the console and "postern check" say why`)
+		h.warned, h.warnedAt = true, time.Now()
 	}
 }
 

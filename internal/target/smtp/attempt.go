@@ -23,6 +23,9 @@ type recipient struct {
 
 func (r *recipient) settle(outcome mail.Outcome, h *host, words string) {
 	r.final = queue.Result{Outcome: outcome, Detail: h.Address + ": " + words}
+	if len(r.setbacks) > 0 { // or a host that always fails would go unnoticed
+		r.final.Detail += "; before that, " + strings.Join(r.setbacks, "; ")
+	}
 }
 
 func (r *recipient) setBack(h *host, words string, mayPass bool) {
