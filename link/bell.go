@@ -21,6 +21,7 @@ const (
 type bell struct {
 	mailbox   *mailbox // nil if there is nothing to watch
 	direction wire.Direction
+	backoff   func(failures int) time.Duration
 
 	rung     atomic.Pointer[chan struct{}]
 	watching atomic.Bool
@@ -30,8 +31,8 @@ type bell struct {
 	stop      func()
 }
 
-func newBell(m *mailbox, direction wire.Direction) *bell {
-	b := &bell{mailbox: m, direction: direction}
+func (l *Link) newBell(m *mailbox) *bell {
+	b := &bell{mailbox: m, direction: l.in, backoff: l.home.backoff}
 	b.rung.Store(new(make(chan struct{})))
 	return b
 }
@@ -68,8 +69,7 @@ func (b *bell) listen() (leave func()) {
 }
 
 func (b *bell) watch(ctx context.Context) {
-	pauses := newBackoff()
-	for ctx.Err() == nil {
+	for failures := 1; ctx.Err() == nil; failures++ {
 		began := time.Now()
 		err := b.mailbox.Watch(ctx, b.direction, func() {
 			b.watching.Store(true)
@@ -79,9 +79,9 @@ func (b *bell) watch(ctx context.Context) {
 			b.ring()
 		}
 		if time.Since(began) > pollWatched {
-			pauses.Reset()
+			failures = 1
 		}
-		sleep(ctx, max(pauses.NextBackOff(), retryAfter(err)), nil)
+		sleep(ctx, max(b.backoff(failures), retryAfter(err)), nil)
 	}
 }
 

@@ -51,7 +51,7 @@ func newDevice(t testing.TB, fsys disk.FS, dir string, o Options, c pairing.Cred
 
 func (d *device) open() *Home {
 	skew := d.skew
-	h, err := open(d.fsys, func() time.Time { return time.Now().Add(skew) }, d.dir, d.options)
+	h, err := open(machine{d.fsys, func() time.Time { return time.Now().Add(skew) }, mathrand.N[time.Duration]}, d.dir, d.options)
 	must(d.t, err)
 	d.t.Cleanup(h.client.CloseIdleConnections)
 	return h

@@ -7,24 +7,44 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math/rand/v2"
 	"net/http"
 	"path/filepath"
-	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/postern-relay/postern/internal/disk"
 )
 
 const defaultOutboxLimit = 8 << 30
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]{0,63}$`)
+// checkName keeps a link's name to one harmless element of a path.
+func checkName(name string) error {
+	valid := name != "" && utf8.RuneCountInString(name) <= 64
+	for i, r := range name {
+		valid = valid && (unicode.In(r, unicode.L, unicode.N) || i > 0 && (unicode.IsMark(r) || strings.ContainsRune("._-", r)))
+	}
+	if !valid {
+		return fmt.Errorf("%q: %w", name, ErrName)
+	}
+	return nil
+}
+
+// A machine is what a home runs on.
+type machine struct {
+	fsys disk.FS
+	now  func() time.Time
+	// jitter returns a random duration below its argument.
+	jitter func(time.Duration) time.Duration
+}
 
 // A Home is a directory that holds a device's links, with their keys.
 type Home struct {
-	fsys    disk.FS
-	now     func() time.Time
+	machine
 	dir     string
 	options Options
 	client  *http.Client
@@ -42,15 +62,15 @@ func Open(dir string, o Options) (*Home, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(disk.OS{}, time.Now, dir, o)
+	return open(machine{disk.OS{}, time.Now, rand.N[time.Duration]}, dir, o)
 }
 
-func open(fsys disk.FS, now func() time.Time, dir string, o Options) (*Home, error) {
-	if info, err := fsys.Stat(dir); err == nil && !info.IsDir() {
+func open(m machine, dir string, o Options) (*Home, error) {
+	if info, err := m.fsys.Stat(dir); err == nil && !info.IsDir() {
 		return nil, fmt.Errorf("%s is a file, and a home for links is a directory", dir)
 	}
 	o.OutboxLimit = cmp.Or(o.OutboxLimit, defaultOutboxLimit)
-	h := &Home{fsys: fsys, now: now, dir: dir, options: o, client: o.Client, links: map[string]*Link{}}
+	h := &Home{machine: m, dir: dir, options: o, client: o.Client, links: map[string]*Link{}}
 	if h.client == nil {
 		h.client = &http.Client{Transport: &http.Transport{
 			Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute,
@@ -85,7 +105,7 @@ func (h *Home) Names() ([]string, error) {
 	var names []string
 	for _, entry := range entries {
 		_, err := h.fsys.Stat(h.path(entry.Name(), identityName))
-		if validName.MatchString(entry.Name()) && (err == nil || entry.IsDir() && !errors.Is(err, fs.ErrNotExist)) {
+		if checkName(entry.Name()) == nil && (err == nil || entry.IsDir() && !errors.Is(err, fs.ErrNotExist)) {
 			names = append(names, entry.Name())
 		}
 	}
@@ -94,8 +114,8 @@ func (h *Home) Names() ([]string, error) {
 
 // Link returns the link that has this name now.
 func (h *Home) Link(name string) (*Link, error) {
-	if !validName.MatchString(name) {
-		return nil, fmt.Errorf("%q: %w", name, ErrName)
+	if err := checkName(name); err != nil {
+		return nil, err
 	}
 	id, err := h.readIdentity(name)
 	if err != nil {

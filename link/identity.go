@@ -61,15 +61,15 @@ func (h *Home) readIdentity(name string) (id identity, err error) {
 	case id.Version > stateVersion:
 		return id, fmt.Errorf("%s: %w", path, ErrNewerVersion)
 	case err != nil || id.Version < 1:
-		return id, fmt.Errorf("%s: %w: it is not a link's description in UTF-8 JSON", path, ErrDamaged)
+		return id, fmt.Errorf("%s: %w: it is not a link's description in UTF-8 JSON; restore it, or delete its directory", path, ErrDamaged)
 	}
 	return id, nil
 }
 
 // checkFree returns nil if a link can be created under name.
 func (h *Home) checkFree(name string) error {
-	if !validName.MatchString(name) {
-		return fmt.Errorf("%q: %w", name, ErrName)
+	if err := checkName(name); err != nil {
+		return err
 	}
 	if err := disk.MkdirAll(h.fsys, h.dir); err != nil {
 		return diskError(err)

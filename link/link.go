@@ -50,7 +50,7 @@ func newLink(h *Home, name string, id identity) (*Link, error) {
 	l.outbox = outbox.New(outbox.Config{
 		FS: h.fsys, Dir: h.path(name), Owner: id.owner(), Limit: h.options.OutboxLimit, Now: h.now, Settled: l.settled,
 	})
-	l.arrivals, l.news = newBell(l.messages, l.in), newBell(l.receipts, l.in)
+	l.arrivals, l.news = l.newBell(l.messages), l.newBell(l.receipts)
 	return l, nil
 }
 
@@ -109,13 +109,8 @@ type Status struct {
 // Status returns the link's status. It does not use the network.
 func (l *Link) Status(ctx context.Context) (Status, error) {
 	v, err := l.outbox.View(ctx)
-	return Status{l.app.Origin, v.Queued, l.stored(v), v.Receipted, v.Bytes, v.Ended}, l.stateError(err)
-}
-
-// stored counts the messages that wait at the relay.
-func (l *Link) stored(v outbox.View) int {
 	if l.Raw() {
-		return v.Flights
+		v.Stored = v.Flights
 	}
-	return v.Stored
+	return Status{l.app.Origin, v.Queued, v.Stored, v.Receipted, v.Bytes, v.Ended}, l.stateError(err)
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/postern-relay/postern/internal/relayclient"
 )
 
@@ -18,10 +16,11 @@ const (
 	firstTries = 3
 )
 
-func newBackoff() *backoff.ExponentialBackOff {
-	return &backoff.ExponentialBackOff{
-		InitialInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5, MaxInterval: 10 * time.Second,
-	}
+// backoff returns the pause after that many failures in a row.
+func (m machine) backoff(failures int) time.Duration {
+	const first, longest = 50 * time.Millisecond, 5 * time.Second
+	pause := min(first<<min(failures-1, 16), longest)
+	return pause + m.jitter(pause)
 }
 
 // retryAfter returns the wait that the relay asked for, within reason.
@@ -41,7 +40,6 @@ type pacer struct {
 
 	leave    func() // nil until it first waits
 	rung     <-chan struct{}
-	pauses   *backoff.ExponentialBackOff
 	hasMoved bool
 
 	// Since things last moved or went well.
@@ -51,7 +49,7 @@ type pacer struct {
 }
 
 func (l *Link) newPacer(b *bell, persists bool) *pacer {
-	return &pacer{link: l, bell: b, persists: persists, rung: b.next(), pauses: newBackoff(), since: time.Now()}
+	return &pacer{link: l, bell: b, persists: persists, rung: b.next(), since: time.Now()}
 }
 
 func (p *pacer) close() {
@@ -66,7 +64,6 @@ func (p *pacer) record(moved bool, failure error) bool {
 	if moved || failure == nil && p.persists {
 		p.since, p.failures, p.reported = time.Now(), 0, false
 		p.hasMoved = p.hasMoved || moved
-		p.pauses.Reset()
 	}
 	if failure != nil {
 		p.failures++
@@ -93,7 +90,7 @@ func (p *pacer) wait(ctx context.Context, failure error) (rang bool) {
 	}
 	pause := p.bell.pollInterval()
 	if failure != nil {
-		pause = p.pauses.NextBackOff()
+		pause = p.link.home.backoff(p.failures)
 	}
 	if !p.persists {
 		pause = min(pause, patience-time.Since(p.since))

@@ -78,7 +78,7 @@ func eachEnvelope(page *relayclient.Page, visit func(envelope []byte) error) err
 // checkVersion returns an error only for a format that an upgrade could read.
 func checkVersion(err error) error {
 	if errors.Is(err, frame.ErrNewer) {
-		return fmt.Errorf("%w: %w", ErrNewerVersion, err)
+		return fmt.Errorf("an envelope from the other device: %w", ErrNewerVersion)
 	}
 	return nil
 }

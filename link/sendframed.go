@@ -11,8 +11,12 @@ import (
 	"github.com/postern-relay/postern/internal/wire"
 )
 
-// maxConflicts bounds the 409s that one exchange answers with a higher sequence.
-const maxConflicts = 3
+const (
+	// maxConflicts bounds the 409s that one exchange answers with a higher sequence.
+	maxConflicts = 3
+	// smallEnvelope is a size that only a 413 can have blamed for a failure.
+	smallEnvelope = 16 << 10
+)
 
 func (s *step) sendFramed(ctx context.Context) error {
 	if err := s.reconcile(ctx); err != nil || !s.unfinished() {
@@ -98,27 +102,25 @@ func (s *step) putNext(ctx context.Context, buffer []byte) error {
 
 // refused returns nil if another attempt could do better than the one that failed.
 func (s *step) refused(ctx context.Context, cause error, size int) error {
-	switch status := relayclient.Status(cause); {
-	case status == http.StatusInsufficientStorage:
-		return s.makeRoom(ctx, cause)
-	case status == http.StatusRequestEntityTooLarge:
+	status, large := relayclient.Status(cause), size > smallEnvelope
+	if status == 0 && large {
+		s.unanswered++
+	}
+	switch {
+	case status == http.StatusRequestEntityTooLarge,
+		// What the other direction leaves of the mailbox may be little.
+		status == http.StatusInsufficientStorage && large && s.view.Flight == 0,
+		// A proxy may hang up instead of saying 413, and a bad line may never stay
+		// up for long enough.
+		status == 0 && large && s.unanswered >= 2 && ctx.Err() == nil:
 		if shrunk, err := s.outbox.Shrink(ctx, size); shrunk || err != nil {
 			return err
 		}
-	case status == 0 && size > smallEnvelope && ctx.Err() == nil:
-		// A proxy may hang up instead of saying 413, and a bad line may never
-		// stay up for long enough.
-		if s.unanswered++; s.unanswered >= 2 {
-			if _, err := s.outbox.Shrink(ctx, size); err != nil {
-				return err
-			}
-		}
+	case status == http.StatusInsufficientStorage:
+		return s.makeRoom(ctx, cause)
 	}
 	return relayError(cause)
 }
-
-// smallEnvelope is a size at which an unanswered request is not blamed on the size.
-const smallEnvelope = 16 << 10
 
 func (s *step) makeRoom(ctx context.Context, cause error) error {
 	switch recall, err := s.outbox.Crowded(ctx, relayclient.Status(cause) != 0); {

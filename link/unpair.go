@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/postern-relay/postern/internal/journal"
 	"github.com/postern-relay/postern/internal/ledger"
 )
@@ -14,7 +16,7 @@ import (
 // erases the mailbox. Messages that this device has not received are lost.
 //
 // It changes nothing if the relay cannot be reached, or with [ErrUnreceipted] if
-// messages from this device may not have arrived.
+// the outbox is not empty.
 func (l *Link) Unpair(ctx context.Context) error { return l.unpair(ctx, false) }
 
 // ForceUnpair is [Link.Unpair] that gives up unreceipted messages, and goes on
@@ -68,7 +70,7 @@ func (l *Link) end(ctx context.Context, force bool) error {
 func (l *Link) sayGoodbye(ctx context.Context, mark ledger.Mark, force bool) error {
 	s := step{Link: l}
 	err := s.exchange(ctx) // to learn what has arrived: it stores nothing
-	switch unsure := s.view.Queued + s.stored(s.view); {
+	switch unsure := s.view.Queued + s.view.Stored; {
 	case isRelayFailure(err), errors.Is(err, ErrNewerVersion):
 		return err
 	case force:
@@ -82,6 +84,9 @@ func (l *Link) sayGoodbye(ctx context.Context, mark ledger.Mark, force bool) err
 		_ = l.eraseMailboxes(ctx) // or they expire
 		return nil
 	case l.Raw():
+		if s.view.Flights > 0 {
+			l.notice(PossiblyLost, "erasing %s that the other device had not fetched", english.Plural(s.view.Flights, "message", ""))
+		}
 		return l.eraseMailboxes(ctx)
 	}
 	receipt := mark.Receipt()

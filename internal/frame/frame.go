@@ -30,7 +30,7 @@ const (
 
 // Why a plaintext cannot be read.
 var (
-	ErrNewer     = errors.New("the other device uses a newer format")
+	ErrNewer     = errors.New("newer version")
 	ErrMalformed = errors.New("malformed frame")
 )
 

@@ -22,7 +22,7 @@ const (
 
 // Why a journal cannot be opened. The file is left as it is.
 var (
-	ErrNewer   = errors.New("the link's state was written by a newer postern")
+	ErrNewer   = errors.New("a newer postern wrote this: upgrade")
 	ErrDamaged = errors.New("the link's state is damaged")
 	ErrForeign = errors.New("the journal is another link's")
 )

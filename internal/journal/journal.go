@@ -39,6 +39,7 @@ type Journal struct {
 	end        int64 // of the records that state has seen
 	torn       bool  // the file goes on after end
 	nameSynced bool
+	doubtful   bool // a sync may have failed on the records after header.synced
 }
 
 // New returns the closed journal at path. It opens only a file made for owner.
@@ -90,6 +91,7 @@ func (j *Journal) replay(size int64) (err error) {
 	if j.end == size {
 		return nil
 	}
+	j.doubtful = true
 	r := bufio.NewReaderSize(io.NewSectionReader(j.file, j.end, size-j.end), int(min(size-j.end, 64<<10)))
 	for record := []byte(nil); err == nil; {
 		if record, err = readRecord(r, size-j.end, record); err == nil {
@@ -157,7 +159,7 @@ func (j *Journal) trim() error {
 	if err := j.file.Truncate(j.end); err != nil {
 		return err
 	}
-	if err := j.file.Sync(); err != nil {
+	if err := j.syncFile(); err != nil {
 		return err
 	}
 	j.torn = false
@@ -178,10 +180,23 @@ func (j *Journal) syncTo(end int64) error {
 	if j.header.synced == end {
 		return nil
 	}
-	if err := j.file.Sync(); err != nil {
+	if err := j.syncFile(); err != nil {
 		return err
 	}
 	j.header.synced = end
 	_, _ = j.file.WriteAt(binary.BigEndian.AppendUint64(nil, uint64(end)), syncedOffset) // the old length is still true
 	return nil
+}
+
+// syncFile first writes again what a failed sync may have dropped: Linux keeps
+// such pages readable, but never tries to save them a second time.
+func (j *Journal) syncFile() error {
+	if from := j.header.synced; j.doubtful && from < j.end {
+		if _, err := io.Copy(io.NewOffsetWriter(j.file, from), io.NewSectionReader(j.file, from, j.end-from)); err != nil {
+			return err
+		}
+	}
+	err := j.file.Sync()
+	j.doubtful = err != nil
+	return err
 }

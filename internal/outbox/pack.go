@@ -139,6 +139,7 @@ func (o *Outbox) Stored(ctx context.Context, parcel *Parcel) (View, error) {
 	return o.update(ctx, func(p *progress) {
 		p.Flights = append(p.Flights, flight{parcel.Sequence, parcel.end, len(parcel.Plaintext) + wire.Overhead})
 		p.Cursor, p.Announced = parcel.end, max(p.Announced, parcel.end.ID-1)
+		p.regrow()
 	})
 }
 

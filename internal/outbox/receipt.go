@@ -73,7 +73,7 @@ func (p *progress) follow(r frame.Receipt, rest []message) (rewound bool) {
 		p.Flights, p.Recall = nil, false
 	}
 	if len(rest) == 0 {
-		p.Window, p.Halvings = 0, 0
+		p.Window, p.Halvings, p.Streak = 0, 0, 0
 	}
 	return false
 }

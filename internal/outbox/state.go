@@ -117,6 +117,7 @@ type progress struct {
 	// Limits that the relay has taught, until the outbox is next empty.
 	Window   int `json:"window,omitzero"`
 	Halvings int `json:"halvings,omitzero"` // of the envelope size
+	Streak   int `json:"streak,omitzero"`   // envelopes stored since
 }
 
 type state struct {

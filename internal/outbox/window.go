@@ -1,6 +1,9 @@
 package outbox
 
-import "context"
+import (
+	"cmp"
+	"context"
+)
 
 const (
 	// defaultWindow leaves a quarter of the usual mailbox to the other direction.
@@ -9,9 +12,25 @@ const (
 	maxFlights = 256
 	// maxHalvings leads to 1 KiB, the least that a relay can be set to take.
 	maxHalvings = 10
+	regrowAfter = 64 // envelopes
+	// smallestMailbox is half of the least that a relay can be set to hold. A
+	// refusal with less than this waiting is not this direction's doing.
+	smallestMailbox = 512 << 10
 )
 
-func (s *state) envelopeSize() int { return MaxEnvelope >> s.Halvings }
+func (p *progress) window() int { return cmp.Or(p.Window, defaultWindow) }
+
+func (p *progress) envelopeSize() int { return min(MaxEnvelope>>p.Halvings, p.window()/2) }
+
+// regrow tries larger envelopes now and then, as the cause of a halving may pass.
+func (p *progress) regrow() {
+	if p.Halvings == 0 {
+		return
+	}
+	if p.Streak++; p.Streak == regrowAfter {
+		p.Halvings, p.Streak = p.Halvings-1, 0
+	}
+}
 
 func (s *state) flightBytes() (n int) {
 	for _, f := range s.Flights {
@@ -21,11 +40,7 @@ func (s *state) flightBytes() (n int) {
 }
 
 func (s *state) windowFull() bool {
-	window := defaultWindow
-	if s.Window > 0 {
-		window = s.Window
-	}
-	return len(s.Flights) >= maxFlights || s.flightBytes() >= window
+	return len(s.Flights) >= maxFlights || s.flightBytes() >= s.window()
 }
 
 // inFlight reports whether some of held[i] should be waiting at the relay.
@@ -49,8 +64,8 @@ func (o *Outbox) Crowded(ctx context.Context, refused bool) (recall bool, err er
 		if recall = bytes < defaultWindow && 2*packed <= len(p.Flights); recall {
 			return
 		}
-		if recall = refused && p.Window == 0 && bytes >= 2*o.envelopeSize(); recall {
-			p.Window = max(bytes*3/4-o.envelopeSize(), 1)
+		if recall = refused && p.Window == 0 && bytes >= smallestMailbox; recall {
+			p.Window = bytes / 2 // and at most half as much again in the last envelope
 		}
 	})
 	return recall, err
@@ -60,7 +75,7 @@ func (o *Outbox) Crowded(ctx context.Context, refused bool) (recall bool, err er
 func (o *Outbox) Shrink(ctx context.Context, size int) (shrunk bool, err error) {
 	_, err = o.update(ctx, func(p *progress) {
 		for !shrunk && p.Halvings < maxHalvings {
-			p.Halvings++
+			p.Halvings, p.Streak = p.Halvings+1, 0
 			shrunk = MaxEnvelope>>p.Halvings < size
 		}
 	})

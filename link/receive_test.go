@@ -1,0 +1,151 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/postern-relay/postern/internal/frame"
+)
+
+// failOn returns the error of a Receive whose handler refuses one message.
+func (d *device) failOn(refused string) (got []string, failure *MessageError) {
+	d.t.Helper()
+	err := d.Receive(d.t.Context(), d.receiveOptions(), func(ctx context.Context, m *Message) error {
+		must(d.t, collect(&got)(ctx, m))
+		if got[len(got)-1] == refused {
+			return errHandler
+		}
+		return nil
+	})
+	wantError(d.t, err, errHandler)
+	failure, _ = errors.AsType[*MessageError](err)
+	return got, failure
+}
+
+func TestAFailedMessageComesAgainUntilItIsSkipped(t *testing.T) {
+	for _, raw := range []bool{false, true} {
+		onBench(t, raw, func(t bench) {
+			t.a.send(Text("one"), Text("poison"), Text("three"))
+			got, first := t.b.failOn("poison")
+			same(t, []string{"one", "poison"}, got)
+			got, second := t.b.restart().failOn("poison")
+			same(t, []string{"poison"}, got)
+			same(t, first.ID, second.ID)
+
+			got = nil
+			must(t, t.b.Receive(t.Context(), ReceiveOptions{Skip: []uint64{first.ID}}, collect(&got)))
+			same(t, []string{"three"}, got)
+			t.b.wantNotices(Discarded)
+		})
+	}
+}
+
+func TestLostAnswersCauseNeitherLossNorRepeats(t *testing.T) {
+	for _, raw := range []bool{false, true} {
+		for _, match := range []func(*http.Request) bool{isPut, isFetch, isPrune} {
+			onBench(t, raw, func(t bench) {
+				t.relay.loseAnswers(match)
+				var got []string
+				for _, text := range numbers(3) {
+					_, err := t.a.Send(t.Context(), Text(text))
+					must(t, err)
+					more, _ := t.b.tryReceive()
+					got = append(got, more...)
+				}
+				t.relay.meddle(nil)
+				same(t, numbers(3), append(got, t.exchange()...))
+			})
+		}
+	}
+}
+
+func TestOneReceiverAtATime(t *testing.T) {
+	framed(t, func(t bench) {
+		t.a.sendTexts("hello")
+		must(t, t.b.Receive(t.Context(), ReceiveOptions{}, func(ctx context.Context, _ *Message) error {
+			other := t.b.process()
+			wantError(t, other.Receive(ctx, ReceiveOptions{}, nil), ErrBusy)
+			wantError(t, other.Unpair(ctx), ErrBusy)
+			_, err := other.Send(ctx, Text("reply"))
+			return err
+		}))
+		t.a.wantReceive("reply")
+	})
+}
+
+func TestFollowOutlastsTheRelay(t *testing.T) {
+	framed(t, func(t bench) {
+		t.relay.goDown()
+		var got []string
+		stop := background(t.Context(), func(ctx context.Context) {
+			if err := t.b.Follow(ctx, ReceiveOptions{}, collect(&got)); !errors.Is(err, context.Canceled) {
+				t.Errorf("Follow: %v", err)
+			}
+		})
+		time.Sleep(time.Hour)
+		t.relay.meddle(nil)
+		for _, text := range numbers(2) {
+			t.a.sendTexts(text)
+			must(t, t.a.Wait(t.Context()))
+			t.relay.expire()
+		}
+		stop()
+		same(t, numbers(2), got)
+	})
+}
+
+func TestAHandlerThatStopsFollowStillReceipts(t *testing.T) {
+	framed(t, func(t bench) {
+		t.a.send(Text("one"), Text("two"))
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		wantError(t, t.b.Follow(ctx, ReceiveOptions{}, func(context.Context, *Message) error {
+			stop()
+			return nil
+		}), context.Canceled)
+		t.a.flush()
+		t.a.wantCounts(0, 1, 1)
+		t.b.wantReceive("two")
+	})
+}
+
+func TestARelayWithNoRoomForAReceiptIsStillEmptied(t *testing.T) {
+	framed(t, func(t bench) {
+		t.a.sendTexts("hello")
+		t.relay.quota = 0
+		t.b.wantReceive("hello")
+		same(t, 0, len(t.relay.waiting(t.a)))
+		t.relay.quota = 1 << 20
+		same(t, nil, t.exchange())
+	})
+}
+
+// sendBundle seals frames as another implementation might.
+func (t bench) sendBundle(sequence uint64, edit func([]byte), frames ...frame.Frame) {
+	plaintext := frame.Bundle{Oldest: 1}.AppendHead(nil)
+	for _, f := range frames {
+		plaintext = append(f.AppendHead(plaintext, len(f.Data)), f.Data...)
+	}
+	edit(plaintext)
+	envelope, err := t.a.messages.keys.Seal(nil, t.a.header(sequence), plaintext)
+	must(t, errors.Join(err, t.a.messages.claimIfDue(t.Context())))
+	must(t, t.a.messages.Put(t.Context(), envelope, ""))
+}
+
+func TestWhatAnotherImplementationMaySend(t *testing.T) {
+	hello := frame.Frame{Type: frame.Message, Ref: frame.Ref{ID: 2, Batch: 1}, Data: []byte("hello")}
+	framed(t, func(t bench) {
+		t.sendBundle(1, func(b []byte) { b[frame.BundleOverhead+1] = 0xff }, hello)
+		t.sendBundle(2, func([]byte) {}, frame.Frame{Type: 99, Ref: frame.Ref{ID: 1, Batch: 1}, Data: []byte("?")}, hello)
+		t.b.wantReceive("hello")
+		t.b.wantNotices(Discarded, Discarded)
+
+		t.sendBundle(3, func(b []byte) { b[0] = 2 }, hello)
+		_, err := t.b.tryReceive()
+		wantError(t, err, ErrNewerVersion)
+		same(t, 1, len(t.relay.waiting(t.a)))
+	})
+}
