@@ -16,8 +16,8 @@ import (
 // Deliveries is the store of the delivery queue.
 //
 // Whatever changes a message's rows holds the message's lock, except a claim,
-// which cannot know its rows beforehand. So a claim is a single statement that
-// raises the fence, and every other write names the fence that it read.
+// which cannot know its rows beforehand. So a claim raises the fence, and
+// every other write names the fence that it read.
 type Deliveries struct{ db *db.DB }
 
 // Deliveries returns the delivery queue's part of the store.

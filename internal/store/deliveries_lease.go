@@ -9,45 +9,6 @@ import (
 	"github.com/postern-relay/postern/internal/queue"
 )
 
-const (
-	leaseDeliveries = `UPDATE deliveries SET fence = fence + 1, due = $5, started = coalesce(started, $3) WHERE `
-	dueDeliveries   = ` FROM deliveries WHERE app = $1 AND lane = $2 AND due <= $3 ORDER BY due LIMIT $4`
-
-	claimSQLite = leaseDeliveries + `(message, id) IN (SELECT message, id` + dueDeliveries + `) RETURNING ` + deliveryColumns
-	// An array of row addresses leaves the planner no slow way to join them.
-	claimPostgres = leaseDeliveries + `ctid = ANY (ARRAY(SELECT ctid` + dueDeliveries + ` FOR UPDATE SKIP LOCKED)) RETURNING ` + deliveryColumns
-)
-
-// Claim implements [queue.Leases].
-func (d Deliveries) Claim(ctx context.Context, lane queue.Lane, limit int, term time.Duration) (claimed []*queue.Record, idle time.Duration, err error) {
-	claim := claimSQLite
-	if d.db.Postgres() {
-		claim = claimPostgres
-	}
-	err = d.db.Write(ctx, nil, func(tx *db.Tx) error {
-		now := tx.Now()
-		claimed, idle = nil, 0
-		if err := tx.Query(claim, db.Args{lane.App, laneKey(lane), now, limit, now.Add(term)}, collectDeliveries(&claimed)); err != nil {
-			return err
-		}
-		for _, r := range claimed {
-			r.Abandoned = r.Started.UnixMicro() != now.UnixMicro()
-		}
-		if len(claimed) == limit {
-			return nil
-		}
-		next := now.Add(term)
-		_, err := tx.Get(`SELECT due FROM deliveries WHERE app = $1 AND lane = $2 AND due < $3 ORDER BY due LIMIT 1`,
-			db.Args{lane.App, laneKey(lane), next}, &next)
-		idle = next.Sub(now)
-		return err
-	})
-	if err != nil {
-		return nil, 0, err
-	}
-	return claimed, idle, nil
-}
-
 // Renew implements [queue.Leases].
 func (d Deliveries) Renew(ctx context.Context, claimed *queue.Record, term time.Duration) error {
 	return d.Mark(ctx, claimed, term, nil)
