@@ -68,6 +68,7 @@ func TestAFaultIsNamedWithItsLine(t *testing.T) {
 		{route + "type = 'smpt'\nhosts = []", `:4: apps.a.routes.r.type: must be one of "smtp"`},
 		{route + "type = 'device'\nlink = 'l'\nurl = 'https://example.com'", ":6: apps.a.routes.r.url: unknown setting"},
 		{route + "type = 'webhook'\nurl = 'example.com/hunter2'\nsecret = 's'", ":5: apps.a.routes.r.url: must be a URL"},
+		{route + "type = 'device'\nlink = 'l'\ntimeout = '1s'", ":6: apps.a.routes.r.timeout: does not apply"},
 		{route + "type = 'smtp'", "hosts: needs a smarthost"},
 		{route + "type = 'smtp'\nhosts = [\n{ address = 'a:1' },\n{ address = 'b:1', username = 'u' },\n]", ":7: apps.a.routes.r.hosts[2].password: is required"},
 		{route + "type = 'smtp'\n[[apps.a.routes.r.hosts]]\naddress = 'a:1'\n[[apps.a.routes.r.hosts]]\naddress = 'b'", ":8: apps.a.routes.r.hosts[2].address: "},

@@ -24,6 +24,9 @@ func readRoute(name string, t *table) Route {
 		}
 	case "device":
 		t.require("link")
+		if t.has("timeout") {
+			t.failf("timeout", "does not apply to a device, which is waited for; remove it")
+		}
 		r.Device = &DeviceRoute{Link: get(t, "link", "", textThat(isPlainName, "a link's name: "+plainNameRule))}
 	default:
 		t.failf("type", `is required: "smtp", "webhook" or "device"`)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -17,7 +18,7 @@ import (
 // startPebble runs Let's Encrypt's test authority on addr, with a name server
 // that leads every name to loopback. It validates on the port of target, and
 // returns its issuing root and the file that vouches for its own API.
-func startPebble(t *testing.T, addr, target string) (pebble *process, root, apiRootFile string) {
+func startPebble(t *testing.T, addr, target string, life time.Duration) (pebble *process, root, apiRootFile string) {
 	t.Helper()
 	dns, dnsAdmin, admin := freeAddr(t), freeAddr(t), freeAddr(t)
 	awaitPort(t, spawn(t, exec.Command(testenv.Program(t, "pebble-challtestsrv"),
@@ -29,7 +30,8 @@ func startPebble(t *testing.T, addr, target string) (pebble *process, root, apiR
 	_, port, _ := net.SplitHostPort(target)
 	settings := filepath.Join(dir, "pebble.json")
 	writeFile(t, settings, fmt.Sprintf(`{"pebble": {"listenAddress": %q, "managementListenAddress": %q,
-		"certificate": %q, "privateKey": %q, "tlsPort": %s, "httpPort": %[5]s}}`, addr, admin, cert, key, port))
+		"certificate": %q, "privateKey": %q, "tlsPort": %s, "httpPort": %[5]s, "certificateValidityPeriod": %.0f}}`,
+		addr, admin, cert, key, port, life.Seconds()))
 	cmd := exec.Command(testenv.Program(t, "pebble"), "-config", settings, "-dnsserver", dns)
 	cmd.Env = []string{"PEBBLE_VA_NOSLEEP=1", "PEBBLE_WFE_NONCEREJECT=0"}
 	pebble = spawn(t, cmd)
@@ -39,20 +41,41 @@ func startPebble(t *testing.T, addr, target string) (pebble *process, root, apiR
 	return pebble, roots.want(t, http.StatusOK).body, cert
 }
 
-func TestACMECertificateIsOrderedAndKept(t *testing.T) {
-	t.Parallel()
+const acmeDomain = "post.example.com"
+
+// newACMEServer prepares a server whose certificates come from a Pebble of its own.
+func newACMEServer(t *testing.T, life time.Duration) (s *server, smtpAddr string, pebble *process, root string) {
+	t.Helper()
 	if runtime.GOOS != "linux" {
 		testenv.Missing(t, "a system that takes roots from SSL_CERT_FILE")
 	}
-	const domain = "post.example.com"
 	authority, smtpAddr := freeAddr(t), freeAddr(t)
-	s := newServer(t, fmt.Sprintf(`
+	s = newServer(t, fmt.Sprintf(`
 smtp_listen = %q
 tls = { acme_domains = [%q], acme_email = "admin@example.com", acme_directory = "https://%s/dir" }
-`, smtpAddr, domain, authority)+oneApp)
-	pebble, root, apiRootFile := startPebble(t, authority, s.addr)
+`, smtpAddr, acmeDomain, authority)+oneApp)
+	pebble, root, apiRootFile := startPebble(t, authority, s.addr, life)
 	s.env = []string{"SSL_CERT_FILE=" + apiRootFile}
+	return s, smtpAddr, pebble, root
+}
 
+func TestACMECertificateIsRenewed(t *testing.T) {
+	t.Parallel()
+	s, _, _, root := newACMEServer(t, 9*time.Second)
+	s.start()
+	served := map[string]bool{}
+	testenv.Eventually(t, "a second certificate", func() bool {
+		if conn, err := tls.Dial("tcp", s.addr, trusting(root, acmeDomain)); err == nil {
+			served[conn.ConnectionState().PeerCertificates[0].SerialNumber.String()] = true
+			conn.Close()
+		}
+		return len(served) > 1
+	})
+}
+
+func TestACMECertificateIsOrderedAndKept(t *testing.T) {
+	t.Parallel()
+	s, smtpAddr, pebble, root := newACMEServer(t, 90*24*time.Hour)
 	wantServed := func() {
 		t.Helper()
 		s.start()
@@ -62,7 +85,7 @@ tls = { acme_domains = [%q], acme_email = "admin@example.com", acme_directory = 
 			}
 			return s.metric("postern_tls_expiry_timestamp_seconds") > float64(time.Now().Unix())
 		})
-		client := trusting(root, domain)
+		client := trusting(root, acmeDomain)
 		callWith(t, overTLS(client), http.MethodGet, "https://"+s.addr+"/healthz", "").want(t, http.StatusOK)
 		if err := startTLS(t, smtpAddr, client); err != nil {
 			t.Fatalf("STARTTLS: %v", err)

@@ -21,7 +21,7 @@ func openSocket(t testing.TB, client *http.Client, server string, box relayBox, 
 	options := &websocket.DialOptions{HTTPClient: client, HTTPHeader: http.Header{r.headers[0]: r.headers[1:]}}
 	conn, _, err := websocket.Dial(t.Context(), server+r.path, options) //nolint:bodyclose // the library closes it
 	check(t, err)
-	t.Cleanup(func() { conn.CloseNow() })
+	t.Cleanup(func() { _ = conn.CloseNow() })
 	return conn
 }
 

@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-// An identity is a self-signed certificate for 127.0.0.1, and its key, as PEM.
+// An identity is a self-signed certificate for loopback, and its key, as PEM.
 type identity struct{ cert, key string }
 
 func newIdentity(t *testing.T, expires time.Time) identity {
@@ -25,7 +25,7 @@ func newIdentity(t *testing.T, expires time.Time) identity {
 	if err != nil {
 		t.Fatal(err)
 	}
-	template := &x509.Certificate{NotAfter: expires, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	template := &x509.Certificate{NotAfter: expires, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: []string{"*.localhost", "localhost"}}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		t.Fatal(err)
@@ -77,7 +77,7 @@ func TestRenewedCertificateFilesAreServed(t *testing.T) {
 	smtpAddr := freeAddr(t)
 	s := newServer(t, fmt.Sprintf("tls = { cert = 'cert.pem', key = 'key.pem' }\nsmtp_listen = %q\n", smtpAddr)+oneApp)
 	cert, key := old.save(t, filepath.Dir(s.config))
-	s.start()
+	s.start().await(serving + " at https://localhost:")
 	wantServed := func(id identity) {
 		t.Helper()
 		client := trusting(id.cert, "127.0.0.1")

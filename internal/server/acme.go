@@ -30,9 +30,10 @@ func newACME(n *node, expiry prometheus.Gauge) part {
 		Email:      settings.ACMEEmail,
 		Client:     &acme.Client{DirectoryURL: cmp.Or(settings.ACMEDirectory, acme.LetsEncryptURL)},
 	}
+	n.domain = settings.ACMEDomains[0]
 	n.tls = &tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 		// Many SMTP clients name no server.
-		hello.ServerName = cmp.Or(hello.ServerName, settings.ACMEDomains[0])
+		hello.ServerName = cmp.Or(hello.ServerName, n.domain)
 		return manager.GetCertificate(hello)
 	}}
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +38,10 @@ func newCertificates(n *node) (part, error) {
 		return part{}, err
 	}
 	files.use(first)
+	names := first.Leaf.DNSNames
+	if i := slices.IndexFunc(names, func(name string) bool { return !strings.HasPrefix(name, "*") }); i >= 0 {
+		n.domain = names[i]
+	}
 	n.tls = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		return files.current.Load(), nil
 	}}

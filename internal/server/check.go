@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -29,7 +28,7 @@ func Check(ctx context.Context, settings *config.Settings) (findings []Finding) 
 		_, err := pushSender(settings)
 		findings = append(findings, Finding{"push", "the keys load; the services were not tried", err})
 	}
-	n := &node{settings: settings, log: slog.New(slog.DiscardHandler)}
+	n := &node{settings: settings}
 	routes, err := n.deliveryRoutes(settings.Apps)
 	if err != nil {
 		return append(findings, Finding{Subject: "routes", Err: err})

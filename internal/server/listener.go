@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -14,8 +15,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/postern-relay/postern/internal/config"
 )
 
 const (
@@ -78,18 +77,15 @@ func (l *listener) close() error {
 	return l.Close()
 }
 
-// url is the best guess at how a client reaches l.
-func (l *listener) url(settings *config.Settings) string {
+// url is the best guess at how a client reaches l, whose certificate may be for domain.
+func (l *listener) url(domain string) string {
 	bound, _ := netip.ParseAddrPort(l.Addr().String())
 	scheme, host, usualPort := "http", bound.Addr().String(), ":80"
 	if bound.Addr().IsUnspecified() {
 		host = "localhost"
 	}
 	if l.secure {
-		scheme, usualPort = "https", ":443"
-		if domains := settings.TLS.ACMEDomains; len(domains) > 0 {
-			host = domains[0]
-		}
+		scheme, host, usualPort = "https", cmp.Or(domain, host), ":443"
 	}
 	return scheme + "://" + strings.TrimSuffix(net.JoinHostPort(host, strconv.Itoa(int(bound.Port()))), usualPort)
 }

@@ -31,6 +31,7 @@ type node struct {
 	metrics  *prometheus.Registry
 	clients  clientip.Resolver
 	tls      *tls.Config // nil without TLS
+	domain   string      // a name that the certificate is for, if it has any
 	url      string      // public_url, or else that of the main listener
 	queue    *queue.Queue
 	intake   *intake.Intake
@@ -117,7 +118,7 @@ func (s *Server) listen() (err error) {
 		adminTLS = nil // no certificate is valid for that address
 	}
 	s.admin, err = listen("admin_listen", s.settings.AdminListen, adminTLS)
-	s.url = cmp.Or(s.settings.PublicURL, s.main.url(s.settings))
+	s.url = cmp.Or(s.settings.PublicURL, s.main.url(s.domain))
 	return err
 }
 
@@ -125,7 +126,7 @@ func (s *Server) listen() (err error) {
 func (s *Server) URL() string { return s.url }
 
 // AdminURL returns the address of the console and the metrics.
-func (s *Server) AdminURL() string { return s.admin.url(s.settings) }
+func (s *Server) AdminURL() string { return s.admin.url(s.domain) }
 
 // Run serves until ctx ends or a part fails. It then finishes what is in
 // flight, which takes less than ten seconds.
