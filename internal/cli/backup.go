@@ -38,7 +38,7 @@ command began. The file holds mail and link keys, so keep it private.`,
 }
 
 func saveBackup(ctx context.Context, p *Process, flags *serverFlags, name string) error {
-	settings, st, err := flags.open(ctx)
+	settings, st, err := flags.open(ctx, false)
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ same secrets. The exit status is 1 if anything fails.`,
 		if _, err := os.Stat(source.Path()); source.File == "" && errors.Is(err, fs.ErrNotExist) {
 			return errNoServer(source.Data)
 		}
-		settings, err := config.Load(source)
+		settings, err := loadSettings(source)
 		if err != nil {
 			return err
 		}
@@ -50,10 +50,10 @@ func checkStore(ctx context.Context, settings *config.Settings) server.Finding {
 	finding := server.Finding{Subject: "store", Detail: "PostgreSQL"}
 	if settings.Database == "" {
 		finding.Detail = filepath.Join(settings.Data, db.FileName)
-		if _, err := os.Stat(finding.Detail); errors.Is(err, fs.ErrNotExist) {
-			finding.Detail += " will be created by the first run"
-			return finding
-		}
+	}
+	if storeIsMissing(settings) {
+		finding.Detail += " will be created by the first run"
+		return finding
 	}
 	st, err := openAsGuest(ctx, settings)
 	if err == nil {

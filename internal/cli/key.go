@@ -151,7 +151,7 @@ func newKeyRevokeCommand(p *Process, flags *serverFlags) *cobra.Command {
 }
 
 func withKeyring(ctx context.Context, flags *serverFlags, use func(*config.Settings, *apikey.Keyring) error) error {
-	settings, st, err := flags.open(ctx)
+	settings, st, err := flags.open(ctx, true)
 	if err != nil {
 		return err
 	}

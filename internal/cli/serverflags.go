@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -46,20 +47,37 @@ func (f *serverFlags) source() config.Source {
 func (f *serverFlags) settings() (*config.Settings, error) {
 	source := f.source()
 	source.StoreOnly = true
-	return config.Load(source)
+	return loadSettings(source)
 }
 
-// open opens the store of an existing server, which may be running.
-func (f *serverFlags) open(ctx context.Context) (*config.Settings, *store.Store, error) {
+func loadSettings(source config.Source) (*config.Settings, error) {
+	settings, err := config.Load(source)
+	if errors.Is(err, fs.ErrPermission) {
+		err = withHint(err, `run this as the server's user, as with "sudo -u postern"`)
+	}
+	return settings, err
+}
+
+// open opens the store of an existing server, which may be running. With
+// mayCreate, a server that has its settings and has not yet run will do.
+func (f *serverFlags) open(ctx context.Context, mayCreate bool) (*config.Settings, *store.Store, error) {
 	settings, err := f.settings()
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, err := os.Stat(settings.Data); errors.Is(err, fs.ErrNotExist) && settings.File == "" && settings.Database == "" {
-		return nil, nil, errNoServer(settings.Data)
+	if storeIsMissing(settings) {
+		if !mayCreate || settings.File == "" {
+			return nil, nil, errNoServer(settings.Data)
+		}
+		f.process.notef("Creating a new store in %s. If the server has one elsewhere, name it with --data.", settings.Data)
 	}
 	st, err := openAsGuest(ctx, settings)
 	return settings, st, err
+}
+
+func storeIsMissing(settings *config.Settings) bool {
+	_, err := os.Stat(filepath.Join(settings.Data, db.FileName))
+	return settings.Database == "" && errors.Is(err, fs.ErrNotExist)
 }
 
 func openAsGuest(ctx context.Context, settings *config.Settings) (*store.Store, error) {

@@ -51,12 +51,17 @@ func TestCheckNamesWhatIsWrong(t *testing.T) {
 	}
 }
 
-func TestCheckCreatesNothing(t *testing.T) {
+// With the wrong --data, a backup would replace the last good one with an empty one.
+func TestCommandsTakeNoEmptyDirectoryForAServer(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, oneApp)
+	check(t, os.Mkdir(s.data, 0o700))
 	run(t, s.flags("check")...)
-	spawn(t, command(t, "check", "--data", s.data)).wantFailure("there is no server in", "hint: ")
-	if _, err := os.Stat(s.data); err == nil {
-		t.Error("check made the data directory")
+	for _, args := range [][]string{{"check"}, {"key", "list"}, {"backup", "file"}, {"backup", "file", "--config", s.config}} {
+		spawn(t, command(t, append(args, "--data", s.data)...)).wantFailure("there is no server in", "hint: ")
 	}
+	if left, _ := os.ReadDir(s.data); len(left) > 0 {
+		t.Errorf("the data directory now has %v", left)
+	}
+	spawn(t, command(t, s.flags("key", "create", "--scope", "read")...)).await("Creating a new store")
 }
