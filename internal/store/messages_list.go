@@ -33,8 +33,9 @@ type listing struct {
 	prefixes search.Prefixes
 	limit    int
 
-	before mail.ID // all from this one up has been looked at
-	found  []mail.Summary
+	before  mail.ID // all from this one up has been looked at
+	found   []mail.Summary
+	scratch [2][]mail.Tick
 }
 
 // List returns the messages that the query selects.

@@ -58,10 +58,11 @@ func (l *listing) searchSegments(ctx context.Context, newest mail.Tick) error {
 	return nil
 }
 
-// hitsIn returns, in order, the ticks in some segments that have all the prefixes.
-func (l *listing) hitsIn(ctx context.Context, segments []mail.Tick) (hits []mail.Tick, err error) {
-	sql := selectPages(len(segments))
-	var ticks []mail.Tick
+// hitsIn returns, in order, the ticks in some segments that have all the
+// prefixes. The next call overwrites them.
+func (l *listing) hitsIn(ctx context.Context, segments []mail.Tick) ([]mail.Tick, error) {
+	sql, hits, ticks := selectPages(len(segments)), l.scratch[0], l.scratch[1]
+	defer func() { l.scratch = [2][]mail.Tick{hits, ticks} }()
 	for i, prefix := range l.prefixes {
 		low, high := search.Span(prefix)
 		args := db.Args{l.app[:], low, high}
@@ -81,7 +82,7 @@ func (l *listing) hitsIn(ctx context.Context, segments []mail.Tick) (hits []mail
 		}
 		slices.Sort(ticks)
 		if i == 0 {
-			hits, ticks = slices.Compact(ticks), nil
+			hits, ticks = slices.Compact(ticks), hits
 		} else {
 			hits = intersect(hits, ticks)
 		}
@@ -101,13 +102,14 @@ func (l *listing) withStatus(ctx context.Context, hits []mail.Tick) ([]mail.Tick
 	if l.status == "" || len(hits) <= l.limit {
 		return hits, nil
 	}
-	var ticks []mail.Tick
-	err := l.db.Query(ctx, `SELECT tick FROM messages WHERE app = $1 AND (status, tick) >= ($2, $3) AND (status, tick) <= ($2, $4)
-		ORDER BY status, tick LIMIT $5`, db.Args{l.app, l.status, hits[0], hits[len(hits)-1], len(hits)}, collectTicks(&ticks))
-	if err != nil || len(ticks) == len(hits) {
+	const selectTicks = `SELECT tick FROM messages WHERE app = $1 AND (status, tick) >= ($2, $3) AND (status, tick) <= ($2, $4) ORDER BY status, tick`
+	args := db.Args{l.app, l.status, hits[0], hits[len(hits)-1]}
+	if common, err := l.db.Get(ctx, selectTicks+` LIMIT 1 OFFSET $5`, append(args, len(hits)), new(mail.Tick)); common || err != nil {
 		return hits, err
 	}
-	return intersect(hits, ticks), nil
+	var ticks []mail.Tick
+	err := l.db.Query(ctx, selectTicks, args, collectTicks(&ticks))
+	return intersect(hits, ticks), err
 }
 
 // fetch considers the messages in the given ticks, last first.

@@ -23,7 +23,7 @@ CREATE TABLE messages (
     recipients TEXT    NOT NULL, -- a line each
     others     TEXT    NOT NULL, -- the header's names and further addresses, for searching
     PRIMARY KEY (app, tick, id)
-);
+) WITH (autovacuum_vacuum_scale_factor = 0.02); -- a listing of queued mail steps over every row that has left the queue since the last vacuum
 
 CREATE INDEX messages_by_status ON messages (app, status, tick, id);
 CREATE INDEX messages_by_settled ON messages (app, status, settled) WHERE settled IS NOT NULL;
