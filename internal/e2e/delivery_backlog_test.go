@@ -48,7 +48,7 @@ func BenchmarkBesideADeadRoute(b *testing.B) {
 	const perTurn = 3000
 	var arrived atomic.Int64
 	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		arrived.Add(1)
 	}))
 	defer hook.Close()

@@ -124,5 +124,5 @@ func (r *Record) remember(findings []Finding) {
 		history[n-1].Findings = findings
 		return
 	}
-	r.State.History = append(history, attempt)
+	r.State.History = append(r.State.History, attempt)
 }

@@ -193,7 +193,7 @@ func TestADeadOrSlowRouteHoldsUpNoOther(t *testing.T) {
 }
 
 func TestWaitingForAReceiptIsOneAttempt(t *testing.T) {
-	inFakeTime(t, func(t *testing.T, r *rig) {
+	inFakeTime(t, func(_ *testing.T, r *rig) {
 		waiting := queue.Result{Outcome: mail.OutcomeWaiting, RetryAfter: time.Minute}
 		laptop := saying(waiting, waiting, waiting, delivered())
 		route := r.route("me", mail.Device, laptop, time.Second)

@@ -94,7 +94,7 @@ func TestEachAnswerHasItsOutcome(t *testing.T) {
 				w.Header().Set(pair[0], pair[1])
 			}
 			w.WriteHeader(status)
-			io.WriteString(w, body)
+			_, _ = io.WriteString(w, body)
 		}
 	}
 	endless := func(w http.ResponseWriter, _ *http.Request) {
@@ -129,7 +129,7 @@ func TestEachAnswerHasItsOutcome(t *testing.T) {
 
 func TestASilentEndpointTimesOut(t *testing.T) {
 	address := serve(t, func(_ http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	})
 	if got := start(t, address, Options{Timeout: 50 * time.Millisecond}).Deliver(t.Context(), job())[0]; !strings.Contains(got.Detail, "timed out after 50ms") {
