@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,7 +38,7 @@ type methods map[string]endpoint
 func New(in *intake.Intake, room *mailroom.Service, log *slog.Logger) http.Handler {
 	a := &api{intake: in, room: room, faults: problem.NewLog(log)}
 	mux := http.NewServeMux()
-	for path, methods := range map[string]methods{
+	for pattern, methods := range map[string]methods{
 		"/v1/messages":                          {http.MethodPost: a.submit, http.MethodGet: a.withKey(a.list)},
 		"/v1/messages/{id}":                     {http.MethodGet: a.withKey(a.get), http.MethodDelete: a.withKey(a.delete)},
 		"/v1/messages/{id}/raw":                 {http.MethodGet: a.withKey(a.raw)},
@@ -45,12 +46,19 @@ func New(in *intake.Intake, room *mailroom.Service, log *slog.Logger) http.Handl
 		"/v1/messages/{id}/retry":               {http.MethodPost: a.withKey(a.retry)},
 		"/v1/openapi.json":                      {http.MethodGet: describe},
 	} {
-		mux.Handle(path, a.handler(methods.choose()))
+		mux.Handle(pattern, a.handler(methods.choose()))
 	}
-	mux.Handle("/", a.handler(func(http.ResponseWriter, *http.Request) error {
+	notFound := a.handler(func(http.ResponseWriter, *http.Request) error {
 		return problem.NotFound.Errorf("the mail API has no such path; /v1/openapi.json lists them")
-	}))
-	return mux
+	})
+	mux.Handle("/", notFound)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if path.Clean(r.URL.Path) != r.URL.Path { // the mux would redirect it, to another message or none
+			notFound(w, r)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
 }
 
 func (m methods) choose() endpoint {

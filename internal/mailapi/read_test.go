@@ -103,7 +103,7 @@ func TestRetryAndDelete(t *testing.T) {
 		c.with(apikey.Admin).get("").want(403)
 		c.with(apikey.Admin).call(http.MethodDelete, path, "").want(204)
 		refuse(c, 404, 404)
-		for _, path := range []string{"/", "/nothing", path + "/nothing"} {
+		for _, path := range []string{"/", "/.", "//raw", "/nothing", path + "/nothing"} {
 			c.get(path).want(404, `"not_found"`)
 		}
 	})
