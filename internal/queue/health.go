@@ -47,10 +47,14 @@ func (h *health) count(fault string) {
 	}
 }
 
-func (h *health) down() bool {
+// pause returns the wait between claims, which is 0 unless the route is down.
+func (h *health) pause() time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.misses >= downAfter
+	if h.misses < downAfter {
+		return 0
+	}
+	return min(time.Duration(h.misses)*pausePerMiss, longestPause)
 }
 
 // publish stores the lane's condition if it has changed or grown old.

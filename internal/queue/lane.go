@@ -15,11 +15,13 @@ const (
 	laneMemory = 32 << 20
 
 	// After downAfter attempts in a row have found a route down, it gets
-	// downBatch attempts every downPause until one gets through. So its backlog
-	// takes next to nothing from other routes, whatever its size.
-	downAfter = 16
-	downBatch = 8
-	downPause = time.Second
+	// downBatch at a time until one gets through. The pause between those grows
+	// with each miss, so a brief outage costs little, and the backlog of a long
+	// one takes next to nothing from other routes, whatever its size.
+	downAfter    = 16
+	downBatch    = 8
+	pausePerMiss = 2 * time.Millisecond
+	longestPause = time.Second
 
 	// errorPause follows a failure of the store; busyPause, the sight of a due
 	// record that another node has locked.
@@ -81,8 +83,8 @@ func (l *lane) run(ctx context.Context) {
 		for _, record := range claimed {
 			attempts.Go(func() { l.attempt(record, asked) })
 		}
-		if len(claimed) > 0 && l.health.down() {
-			sleep(ctx, downPause)
+		if pause := l.health.pause(); len(claimed) > 0 && pause > 0 {
+			sleep(ctx, pause)
 		} else if len(claimed) < limit {
 			l.work.wait(ctx, max(idle, busyPause))
 		}
@@ -97,7 +99,7 @@ func (l *lane) run(ctx context.Context) {
 func (l *lane) room() int {
 	places := l.concurrency()
 	room := min(places-int(l.busy.Load()), 2*places-int(l.open.Load()))
-	if l.health.down() {
+	if l.health.pause() > 0 {
 		return min(room, downBatch)
 	}
 	return room

@@ -149,7 +149,7 @@ func TestADeadOrSlowRouteHoldsUpNoOther(t *testing.T) {
 		slow.Concurrency = 3
 		begun := time.Now()
 		var last mail.ID
-		for range 200 {
+		for range 400 {
 			last = r.accept(dead, ann)
 			time.Sleep(time.Microsecond)
 		}
@@ -160,13 +160,13 @@ func TestADeadOrSlowRouteHoldsUpNoOther(t *testing.T) {
 		id := r.accept(healthy, ann)
 		pass(2 * time.Second)
 		r.want(id, "delivered | delivered(delivered)")
-		if len(refusing.seen()) > 150 || len(stuck.seen()) != 3 {
+		if len(refusing.seen()) > 300 || len(stuck.seen()) != 3 {
 			t.Errorf("%d attempts on the dead route and %d on the slow one", len(refusing.seen()), len(stuck.seen()))
 		}
 		if d := r.deliveries(last)[0]; !strings.Contains(d.Reason, "connection refused") {
 			t.Errorf("an untried delivery says %+v", d)
 		}
-		if s := r.routes()[0]; s.Depth != 200 || !s.Oldest.Equal(begun) || s.Fault != "connection refused" {
+		if s := r.routes()[0]; s.Depth != 400 || !s.Oldest.Equal(begun) || s.Fault != "connection refused" {
 			t.Errorf("the dead route is %+v", s)
 		}
 
@@ -178,7 +178,7 @@ func TestADeadOrSlowRouteHoldsUpNoOther(t *testing.T) {
 				samples[family.GetName()] += m.GetGauge().GetValue() + m.GetCounter().GetValue()
 			}
 		}
-		if samples["postern_delivery_waiting"] != 210 || samples["postern_delivery_route_up"] != 2 || samples["postern_delivery_finished_total"] != 1 {
+		if samples["postern_delivery_waiting"] != 410 || samples["postern_delivery_route_up"] != 2 || samples["postern_delivery_finished_total"] != 1 {
 			t.Errorf("metrics %v", samples)
 		}
 
