@@ -38,6 +38,7 @@ func suites() []suite {
 		{name: "parser", run: (*bench).parser},
 		{name: "commands", run: (*bench).commands},
 		{name: "cluster", run: (*bench).cluster},
+		{name: "expiry", run: (*bench).expiry, long: true},
 		{name: "churn", run: (*bench).churn, long: true},
 		{name: "soak", run: (*bench).soak, long: true},
 	}

@@ -37,7 +37,9 @@ func mailboxNumber(n int) mailbox {
 }
 
 // claim claims the mailboxes 0 to count-1.
-func claim(address string, count int) error {
+func claim(address string, count int) error { return claimFrom(address, 0, count) }
+
+func claimFrom(address string, first, count int) error {
 	var next atomic.Int64
 	var group errgroup.Group
 	for range min(count, 256) {
@@ -48,7 +50,7 @@ func claim(address string, count int) error {
 			}
 			defer conn.Close()
 			for n := int(next.Add(1)) - 1; n < count && err == nil; n = int(next.Add(1)) - 1 {
-				box := mailboxNumber(n)
+				box := mailboxNumber(first + n)
 				err = conn.do("PUT", box.path, box.auth, http.StatusCreated, fmt.Appendf(nil, `{"tokenDigest":"%x"}`, sha256.Sum256(box.token[:])))
 			}
 			return err

@@ -2,8 +2,10 @@ package relay_test
 
 import (
 	"bytes"
+	"context"
 	"io/fs"
 	"os"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -89,17 +91,52 @@ func TestSweepFreesEverything(t *testing.T) {
 	})
 }
 
-func TestSweepStartsGentlyAndCatchesUp(t *testing.T) {
-	const mailboxes = 10_000 // which would take 25 s at its gentlest pace
+// A backlogStore has nothing but mailboxes that are due, and takes its time over each commit.
+type backlogStore struct {
+	relay.Store
+	commit           time.Duration
+	due, largestStep atomic.Int64
+}
+
+func (s *backlogStore) Due(context.Context) (int, error) { return int(s.due.Load()), nil }
+
+func (s *backlogStore) Sweep(_ context.Context, most int) error {
+	time.Sleep(s.commit)
+	s.due.Store(max(s.due.Load()-int64(most), 0))
+	s.largestStep.Store(max(s.largestStep.Load(), int64(most)))
+	return nil
+}
+
+func TestSweepClearsAnyBacklogInTimeAndGently(t *testing.T) {
+	for _, c := range []struct {
+		due, largestStep int64
+		commit           time.Duration
+	}{{100, 8, time.Millisecond}, {100_000, 8, time.Millisecond}, {100_000, 64, 20 * time.Millisecond}, {1_000_000, 32, time.Millisecond}} {
+		synctest.Test(t, func(t *testing.T) {
+			s := &backlogStore{Store: storetest.Open(t).Mailboxes(), commit: c.commit}
+			s.due.Store(c.due)
+			startNode(t, relay.Options{Store: s}, idleApp())
+			time.Sleep(45 * time.Second)
+			if left, step := s.due.Load(), s.largestStep.Load(); left != 0 || step > c.largestStep {
+				t.Errorf("%+v: %d are left, after steps of up to %d", c, left, step)
+			}
+		})
+	}
+}
+
+func TestSweepSparesMailboxesUsedSince(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, app := storetest.Open(t), idleApp()
-		claimMany(t, s.Mailboxes(), app, mailboxes)
-		startNode(t, relay.Options{Store: s.Mailboxes()}, app)
-		time.Sleep(idle + 2*time.Second)
-		if left := rows(t, s); left < mailboxes*9/10 {
-			t.Errorf("the sweep did not begin gently: %d rows are left", left)
+		claimMany(t, s.Mailboxes(), app, 1000)
+		used := startNode(t, relay.Options{Store: s.Mailboxes()}, app).claimed()
+		time.Sleep(idle / 2)
+		used.claim().want(204)
+		time.Sleep(idle/2 + 5*time.Second)
+		used.head(wire.P2C).want(200)
+		if left := rows(t, s); left != 2 {
+			t.Errorf("%d rows are left, want one mailbox and its counter", left)
 		}
-		time.Sleep(15 * time.Second)
+		time.Sleep(idle / 2)
 		if left := rows(t, s); left != 0 {
 			t.Errorf("%d rows are left", left)
 		}

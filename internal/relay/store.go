@@ -26,9 +26,10 @@ type mailboxStore interface {
 	Fetch(ctx context.Context, a Access, d wire.Direction, after uint64, limit int) (Page, error)
 	Prune(ctx context.Context, a Access, d wire.Direction, through uint64) error
 	Erase(ctx context.Context, a Access) error
-	// Sweep looks at the mailboxes that are longest past a deadline, and removes
-	// those that have expired. It says how late it was, and whether more may be due.
-	Sweep(ctx context.Context, most int) (late time.Duration, more bool, err error)
+	// Due counts the mailboxes that may have expired.
+	Due(ctx context.Context) (int, error)
+	// Sweep takes the oldest of those, and removes the ones that have.
+	Sweep(ctx context.Context, most int) error
 }
 
 type registrationStore interface {

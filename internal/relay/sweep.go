@@ -5,39 +5,52 @@ import (
 	"time"
 )
 
+// The sweep shares its commits with requests, so it goes as slowly as it may:
+// expired data has a minute to leave the files, and the store needs part of that.
 const (
-	sweepInterval = time.Second
-	sweepPause    = 10 * time.Millisecond // between the steps of one sweep
+	sweepSeconds = 40  // in which any backlog is cleared
+	minSweepPace = 400 // mailboxes a second
+	minSweepStep = 8   // mailboxes at once
+	maxSweepStep = 256
 )
-
-// sweepStep returns how many mailboxes to remove at once. A step shares its
-// commit with requests, so it starts too small for them to notice. It grows as
-// the sweep falls behind, because expired data must be gone within a minute.
-func sweepStep(late time.Duration) int { return 4 << min(late/(6*time.Second), 6) }
 
 // sweep frees what expired mailboxes hold. Requests do not depend on it: each
 // compares the deadline for itself.
 func (r *Relay) sweep(ctx context.Context) {
-	var late time.Duration
-	for pause := sweepInterval; sleep(ctx, pause); {
-		var more bool
-		var err error
-		late, more, err = r.store.Sweep(ctx, sweepStep(late))
+	pace := minSweepPace
+	for pause := time.Second; sleep(ctx, pause); {
+		due, err := r.store.Due(ctx)
+		if err == nil {
+			pace = max(pace, due/sweepSeconds)
+			err = r.sweepEvenly(ctx, min(due, pace), pace)
+		}
 		if err != nil && ctx.Err() == nil {
 			r.complain("cannot remove expired mailboxes", err)
 		}
-		if pause = sweepInterval; more && err == nil {
-			pause = sweepPause
+		if pause = 0; err != nil || due <= pace {
+			pause, pace = time.Second, minSweepPace
 		}
 	}
 }
 
-// sleep reports false if ctx ended first.
+// sweepEvenly takes larger steps only when small ones have fallen behind the pace.
+func (r *Relay) sweepEvenly(ctx context.Context, count, pace int) error {
+	began, each := time.Now(), time.Second/time.Duration(pace)
+	for done := 0; done < count && sleep(ctx, time.Duration(done)*each-time.Since(began)); {
+		step := min(max(int(time.Since(began)/each)-done, minSweepStep), maxSweepStep)
+		if err := r.store.Sweep(ctx, step); err != nil {
+			return err
+		}
+		done += step
+	}
+	return nil
+}
+
+// sleep reports false if ctx has ended.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
-		return false
 	case <-time.After(d):
-		return true
 	}
+	return ctx.Err() == nil
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -10,26 +9,30 @@ import (
 	"github.com/postern-relay/postern/internal/relay"
 )
 
+// The subquery lets SQLite read the clock once, and use the index.
+const dueMailboxes = ` FROM mailboxes WHERE sweep_at <= (SELECT now_micros())`
+
+// Due implements [relay.Store].
+func (m *Mailboxes) Due(ctx context.Context) (count int, err error) {
+	_, err = m.db.Get(ctx, `SELECT count(*)`+dueMailboxes, nil, &count)
+	return count, err
+}
+
 // Sweep implements [relay.Store].
-func (m *Mailboxes) Sweep(ctx context.Context, most int) (late time.Duration, more bool, err error) {
+func (m *Mailboxes) Sweep(ctx context.Context, most int) error {
 	var due []relay.Key
-	err = m.db.Query(ctx, `SELECT id, now_micros() - sweep_at FROM mailboxes
-		WHERE sweep_at <= (SELECT now_micros()) ORDER BY sweep_at LIMIT $1`,
-		db.Args{most}, func(r db.Record) error {
-			var key relay.Key
-			var micros int64
-			err := r.Scan(&key, &micros)
-			due, late = append(due, key), time.Duration(micros)*time.Microsecond
-			return err
-		})
+	err := m.db.Query(ctx, `SELECT id`+dueMailboxes+` ORDER BY sweep_at LIMIT $1`, db.Args{most}, func(r db.Record) error {
+		due = append(due, relay.Key{})
+		return r.Scan(&due[len(due)-1])
+	})
 	if err != nil {
-		return 0, false, err
+		return err
 	}
 	var step errgroup.Group // side by side, they share a commit
 	for _, key := range due {
 		step.Go(func() error { return m.expire(ctx, key) })
 	}
-	return late, len(due) == most, step.Wait()
+	return step.Wait()
 }
 
 // expire removes a mailbox or, if it has been used since, looks again at its new deadline.
