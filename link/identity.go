@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/postern-relay/postern/internal/disk"
 	"github.com/postern-relay/postern/internal/journal"
@@ -50,7 +51,7 @@ func (id identity) owner() uint64 {
 func (h *Home) readIdentity(name string) (id identity, err error) {
 	path := h.path(name, identityName)
 	text, err := disk.ReadFile(h.fsys, path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return id, fmt.Errorf("%s: %w", name, ErrNotFound)
 	} else if err != nil {
 		return id, err
@@ -75,7 +76,9 @@ func (h *Home) checkFree(name string) error {
 		return diskError(err)
 	}
 	entries, err := h.fsys.ReadDir(h.path(name))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, syscall.ENOTDIR) {
+		return fmt.Errorf("%w: %s is a file", ErrExists, h.path(name))
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	for _, entry := range entries {

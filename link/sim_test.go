@@ -28,6 +28,7 @@ var (
 // expires or is restored, so is a device, and clocks jump. Then the faults
 // stop, and every message must have arrived whole, in order and once.
 func TestSimulation(t *testing.T) {
+	t.Parallel()
 	total := map[string]int{}
 	for seed := *simSeed; seed < *simSeed+*simRuns && !t.Failed(); seed++ {
 		synctest.Test(t, func(t *testing.T) {
