@@ -3,6 +3,7 @@ package relay_test
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -66,9 +67,17 @@ func (b box) open(tail string) *socket {
 	return s
 }
 
+func readFrame(in io.Reader) (frame ws.Frame, err error) {
+	if frame.Header, err = ws.ReadHeader(in); err == nil {
+		frame.Payload = make([]byte, frame.Header.Length)
+		_, err = io.ReadFull(in, frame.Payload)
+	}
+	return frame, err
+}
+
 func (s *socket) listen(in *bufio.Reader) {
 	for {
-		frame, err := ws.ReadFrame(in)
+		frame, err := readFrame(in)
 		if err != nil {
 			s.heard <- "end"
 			return

@@ -16,6 +16,8 @@ const (
 	maxMessage   = 65536
 )
 
+var errFrameRefused = errors.New("the client sent a frame that ends its socket")
+
 // serve reads from the client until the socket ends.
 func (s *socket) serve() {
 	open := s.relay.metrics.sockets.WithLabelValues(s.app.Name)
@@ -66,12 +68,11 @@ type message struct {
 	data []byte
 }
 
-// readFrame returns a [closeReason] for a frame that ends the socket.
 func (s *socket) readFrame(source io.Reader, m *message) error {
 	_ = s.conn.SetReadDeadline(time.Now().Add(stallTimeout))
 	header, err := ws.ReadHeader(source)
 	if errors.Is(err, ws.ErrHeaderLengthMSB) {
-		return closeProtocol
+		return s.refuse(closeProtocol)
 	} else if err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ func (s *socket) readFrame(source io.Reader, m *message) error {
 		state = state.Set(ws.StateFragmented)
 	}
 	if ws.CheckHeader(header, state) != nil {
-		return closeProtocol
+		return s.refuse(closeProtocol)
 	}
 	if header.OpCode.IsControl() {
 		payload, err := appendPayload(nil, source, header)
@@ -108,7 +109,7 @@ func (s *socket) readFrame(source io.Reader, m *message) error {
 func (s *socket) admit(m *message, length int64) error {
 	switch {
 	case length > int64(maxMessage-len(m.data)):
-		return closeTooBig
+		return s.refuse(closeTooBig)
 	case m.kind == ws.OpBinary && s.channel.isSignal():
 		return nil
 	case m.kind == ws.OpBinary || len(m.data)+int(length) > len("ping"):
@@ -117,11 +118,16 @@ func (s *socket) admit(m *message, length int64) error {
 	return nil
 }
 
-func (s *socket) unwanted() closeReason {
+func (s *socket) unwanted() error {
 	if s.channel.isSignal() {
-		return closeBinaryOnly
+		return s.refuse(closeBinaryOnly)
 	}
-	return closeListenOnly
+	return s.refuse(closeListenOnly)
+}
+
+func (s *socket) refuse(reason closeReason) error {
+	s.close(reason)
+	return errFrameRefused
 }
 
 func appendPayload(b []byte, source io.Reader, header ws.Header) ([]byte, error) {
@@ -139,7 +145,7 @@ func (s *socket) onControl(kind ws.OpCode, payload []byte) error {
 	case ws.OpClose:
 		code, text := ws.ParseCloseFrameData(payload)
 		if len(payload) > 0 && ws.CheckCloseFrameData(code, text) != nil {
-			return closeProtocol
+			return s.refuse(closeProtocol)
 		}
 		s.close(closeReason{code: code})
 		return io.EOF
@@ -152,7 +158,7 @@ func (s *socket) onMessage(m message) error {
 	case s.isClosing():
 	case m.kind == ws.OpBinary:
 		if throttle(s.relay.mailboxRates, s.app, s.address, signalBucket, signalRate) != nil {
-			return closeRateLimited
+			return s.refuse(closeRateLimited)
 		}
 		s.relay.hub.forward(s, m.data)
 	case string(m.data) == "ping":
@@ -166,13 +172,9 @@ func (s *socket) onMessage(m message) error {
 
 // finish closes the connection that err has ended.
 func (s *socket) finish(err error) {
-	reason, refused := errors.AsType[closeReason](err)
-	if !refused {
-		reason = closeGoingAway
-	}
-	s.close(reason)
+	s.close(closeGoingAway) // unless it has a better reason already
 	s.flush()
-	if refused {
+	if errors.Is(err, errFrameRefused) {
 		// Closing on unread bytes would reset the connection and lose the close frame.
 		_, _ = io.Copy(io.Discard, s.source)
 	}

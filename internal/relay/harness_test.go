@@ -250,12 +250,11 @@ func (r reply) sequences() (sequences []uint64) {
 	return sequences
 }
 
-func (r reply) holds(want ...uint64) reply {
+func (r reply) holds(want ...uint64) {
 	r.t.Helper()
 	if got := r.sequences(); !slices.Equal(got, want) {
 		r.t.Fatalf("fetched %v, want %v", got, want)
 	}
-	return r
 }
 
 // upTo returns the sequences from first to last.

@@ -64,7 +64,7 @@ func FuzzFrames(f *testing.F) {
 				t.Fatalf("it holds %d bytes", len(partial.data))
 			}
 		}
-		if _, closes := errors.AsType[closeReason](err); !closes && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		if !s.isClosing() && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("it ended with %v, which tells the client nothing", err)
 		}
 	})

@@ -189,6 +189,8 @@ func TestSequencesAreUnsigned(t *testing.T) {
 			b.put(wire.C2P, sequence, 0).want(201)
 		}
 		b.put(wire.C2P, 2, 0).want(409, "X-Relay-Last", "18446744073709551615")
+		b.head(wire.C2P).want(200, "X-Relay-Last", "18446744073709551615")
+		b.head(wire.P2C).want(200, "X-Relay-Last", "")
 		b.fetch(wire.C2P, "").holds(sequences...)
 		b.fetch(wire.C2P, "after=9223372036854775807").holds(sequences[2:]...)
 		b.fetch(wire.C2P, "after=18446744073709551615").holds()

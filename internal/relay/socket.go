@@ -24,8 +24,6 @@ type closeReason struct {
 	text string
 }
 
-func (c closeReason) Error() string { return c.text }
-
 var (
 	closeErased      = closeReason{ws.StatusNormalClosure, "erased"}
 	closeExpired     = closeReason{ws.StatusGoingAway, "expired"}

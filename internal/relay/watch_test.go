@@ -66,7 +66,7 @@ func TestFrameSentWithTheHandshakeIsKept(t *testing.T) {
 	check(t, err)
 	in := bufio.NewReader(conn)
 	readHead(t, in).want(101)
-	if frame, err := ws.ReadFrame(in); err != nil || string(frame.Payload) != "pong" {
+	if frame, err := readFrame(in); err != nil || string(frame.Payload) != "pong" {
 		t.Errorf("got %q, %v", frame.Payload, err)
 	}
 }
