@@ -125,10 +125,7 @@ func TestARelayWithNoRoomForAReceiptIsStillEmptied(t *testing.T) {
 
 // sendBundle seals frames as another implementation might.
 func (t bench) sendBundle(sequence uint64, edit func([]byte), frames ...frame.Frame) {
-	plaintext := frame.Bundle{Oldest: 1}.AppendHead(nil)
-	for _, f := range frames {
-		plaintext = append(f.AppendHead(plaintext, len(f.Data)), f.Data...)
-	}
+	plaintext := encodeBundle(frame.Bundle{Oldest: 1, Frames: frames})
 	edit(plaintext)
 	envelope, err := t.a.messages.keys.Seal(nil, t.a.header(sequence), plaintext)
 	must(t, errors.Join(err, t.a.messages.claimIfDue(t.Context())))

@@ -18,6 +18,8 @@ import (
 	"github.com/postern-relay/postern/internal/disk"
 )
 
+const bufferSize = 64 << 10
+
 // State is what the records add up to.
 type State interface {
 	// Reset returns to the state of an empty journal.
@@ -39,7 +41,6 @@ type Journal struct {
 	end        int64 // of the records that state has seen
 	torn       bool  // the file goes on after end
 	nameSynced bool
-	doubtful   bool // a sync may have failed on the records after header.synced
 }
 
 // New returns the closed journal at path. It opens only a file made for owner.
@@ -91,8 +92,7 @@ func (j *Journal) replay(size int64) (err error) {
 	if j.end == size {
 		return nil
 	}
-	j.doubtful = true
-	r := bufio.NewReaderSize(io.NewSectionReader(j.file, j.end, size-j.end), int(min(size-j.end, 64<<10)))
+	r := bufio.NewReaderSize(io.NewSectionReader(j.file, j.end, size-j.end), int(min(size-j.end, bufferSize)))
 	for record := []byte(nil); err == nil; {
 		if record, err = readRecord(r, size-j.end, record); err == nil {
 			err = j.apply(record)
@@ -188,15 +188,14 @@ func (j *Journal) syncTo(end int64) error {
 	return nil
 }
 
-// syncFile first writes again what a failed sync may have dropped: Linux keeps
-// such pages readable, but never tries to save them a second time.
+// syncFile first writes again what a failed sync, in any process, may have
+// dropped: Linux keeps such pages readable, but never tries to save them again.
 func (j *Journal) syncFile() error {
-	if from := j.header.synced; j.doubtful && from < j.end {
-		if _, err := io.Copy(io.NewOffsetWriter(j.file, from), io.NewSectionReader(j.file, from, j.end-from)); err != nil {
+	if from := j.header.synced; from < j.end {
+		unsynced := io.NewSectionReader(j.file, from, j.end-from)
+		if _, err := io.CopyBuffer(io.NewOffsetWriter(j.file, from), unsynced, make([]byte, min(unsynced.Size(), bufferSize))); err != nil {
 			return err
 		}
 	}
-	err := j.file.Sync()
-	j.doubtful = err != nil
-	return err
+	return j.file.Sync()
 }

@@ -53,7 +53,7 @@ func (j *Journal) replace(records Records) error {
 
 func (j *Journal) fill(file disk.File, records Records) error {
 	h := header{owner: j.owner, generation: rand.Uint64(), synced: headerSize}
-	w := bufio.NewWriterSize(io.NewOffsetWriter(file, headerSize), 64<<10)
+	w := bufio.NewWriterSize(io.NewOffsetWriter(file, headerSize), bufferSize)
 	err := records(func(record []byte) error {
 		n, err := w.Write(appendRecord(w.AvailableBuffer(), record))
 		h.synced += int64(n)
