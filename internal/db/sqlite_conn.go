@@ -37,7 +37,10 @@ func connectSQLite(fsys disk.FS, path, pragmas string) (*liteConn, error) {
 	}
 	c := &liteConn{Conn: conn, statements: map[string]*sqlite3.Stmt{}}
 	nowMicros := func(call sqlite3.Context, _ ...sqlite3.Value) { call.ResultInt64(time.Now().UnixMicro()) }
+	// Or SQLite plans a statement anew for each value that is bound to its LIMIT.
+	_, err = c.Config(sqlite3.DBCONFIG_ENABLE_QPSG, true)
 	err = errors.Join(
+		err,
 		c.BusyTimeout(busyTimeout),
 		c.CreateFunction("now_micros", 0, sqlite3.INNOCUOUS, nowMicros),
 		c.Exec(pragmas),
