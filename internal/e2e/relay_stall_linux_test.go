@@ -50,9 +50,9 @@ func (s *server) peakMemory() (bytes int) {
 
 func TestRelayOutlastsStalledClients(t *testing.T) {
 	const pool, connectionCost = 64 << 20, 96 << 10 // as docs/relay.md states them
-	onBothStores(t, oneApp, func(t *testing.T, s *server) {
+	onBothStores(t, oneApp+otherApp, func(t *testing.T, s *server) {
 		largest := strings.Repeat("x", wire.MaxPlaintext)
-		bait, honest := newRelayBox(), newRelayBox()
+		bait, honest, key := newRelayBox(), newRelayBox(), apiKey(s.key("other"))
 		s.do(honest.claim()).want(t, http.StatusCreated)
 		s.do(bait.claim()).want(t, http.StatusCreated)
 		s.do(bait.put(1, largest)).want(t, http.StatusCreated)
@@ -69,6 +69,7 @@ func TestRelayOutlastsStalledClients(t *testing.T) {
 				t.Fatalf("the honest client fetched %.40q", got)
 			}
 		}
+		s.do(key.submit("honest", plainMail("It got through."))).want(t, http.StatusCreated)
 
 		connections := 2 * *relayStalls
 		cost := (s.peakMemory() - before - pool) / connections
