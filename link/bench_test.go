@@ -40,7 +40,7 @@ func BenchmarkShortMessages(b *testing.B) {
 		batch int
 	}{{"one envelope each", 1}, {"packed", 8192}} {
 		b.Run(c.name, func(b *testing.B) {
-			sender, receiver := realPair(b, relaytest.Serve(b).AppURL, Options{})
+			sender, receiver := realPair(b, relaytest.Serve(b).AppURL)
 			receiver.follow(discard)
 			line := Text("2027-01-04T12:00:00Z GET /index.html 200 5123 0.004")
 			b.ReportAllocs()
@@ -58,7 +58,7 @@ func BenchmarkShortMessages(b *testing.B) {
 // BenchmarkFile times a file from its copy in the outbox to its receipt, beside
 // the relay's own rate for putting, fetching and pruning on one connection.
 func BenchmarkFile(b *testing.B) {
-	sender, receiver := realPair(b, relaytest.Serve(b).AppURL, Options{})
+	sender, receiver := realPair(b, relaytest.Serve(b).AppURL)
 	receiver.follow(func(_ context.Context, m *Message) error { return os.Remove(m.Path) })
 	size := int64(*benchFileMiB) << 20
 	path := filepath.Join(b.TempDir(), "large")
@@ -108,7 +108,7 @@ func bareRelay(b *testing.B, d *device, n int) {
 // BenchmarkLatency reports the median time from Send to a following handler,
 // and that of the two syncs on its way: the outbox's and the relay's.
 func BenchmarkLatency(b *testing.B) {
-	sender, receiver := realPair(b, relaytest.Serve(b).AppURL, Options{})
+	sender, receiver := realPair(b, relaytest.Serve(b).AppURL)
 	handled := make(chan time.Time, 1)
 	receiver.follow(func(context.Context, *Message) error {
 		handled <- time.Now()

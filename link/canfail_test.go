@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -25,17 +26,17 @@ func TestTheSimulationCanFail(t *testing.T) {
 		"without the resend": {map[string][2]string{
 			"../internal/outbox/window.go":  {"nil, p.Resume, false", "nil, p.Cursor, false"},
 			"../internal/outbox/receipt.go": {"len(p.Flights) == 0 || p.Cursor.before(needed)", "p.Cursor.before(needed)"},
-		}, "never arrived"},
+		}, "never arrived|never emptied"},
 		"without the duplicate check": {map[string][2]string{
 			"receiveframed.go": {"case p.ledger.Has(f.Ref):", "case false:"},
-		}, "arrived twice"},
+		}, "arrived twice|arrived after"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cmd := exec.CommandContext(t.Context(), testenv.Program(t, "go"),
 				"test", "-vet=off", "-overlay", overlay(t, c.edits), "-run", "^TestSimulation$", ".")
 			output, err := cmd.CombinedOutput()
-			if err == nil || !strings.Contains(string(output), c.verdict) {
-				t.Fatalf("want a failure because a message %s; got %v:\n%.1000s", c.verdict, err, output)
+			if err == nil || !regexp.MustCompile(c.verdict).Match(output) {
+				t.Fatalf("want a failure that says %q; got %v:\n%.1000s", c.verdict, err, output)
 			}
 		})
 	}

@@ -83,9 +83,9 @@ func newCredentials(t testing.TB, appURL string) (primary, companion pairing.Cre
 }
 
 // realPair returns the two ends of a framed link, on the real disk.
-func realPair(t testing.TB, appURL string, o Options) (a, b *device) {
+func realPair(t testing.TB, appURL string) (a, b *device) {
 	primary, companion := newCredentials(t, appURL)
-	return newDevice(t, disk.OS{}, t.TempDir(), o, primary, false), newDevice(t, disk.OS{}, t.TempDir(), o, companion, false)
+	return newDevice(t, disk.OS{}, t.TempDir(), Options{}, primary, false), newDevice(t, disk.OS{}, t.TempDir(), Options{}, companion, false)
 }
 
 // send expects its messages to reach the relay.

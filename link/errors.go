@@ -94,12 +94,12 @@ type MessageError struct {
 func (e *MessageError) Error() string { return fmt.Sprintf("message %d: %v", e.ID, e.Err) }
 func (e *MessageError) Unwrap() error { return e.Err }
 
-// A relayFailure is one that lies with the relay, so that waiting may cure it.
-type relayFailure struct{ kind, cause error }
+// An exchangeError is a failure that lies with the relay, so that waiting may cure it.
+type exchangeError struct{ kind, cause error }
 
-func (e *relayFailure) Unwrap() []error { return []error{e.kind, e.cause} }
+func (e *exchangeError) Unwrap() []error { return []error{e.kind, e.cause} }
 
-func (e *relayFailure) Error() string {
+func (e *exchangeError) Error() string {
 	if errors.Is(e.cause, e.kind) || relayclient.Status(e.cause) != 0 {
 		return e.cause.Error()
 	}
@@ -112,19 +112,19 @@ func relayError(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, ErrMailboxFull), status == http.StatusInsufficientStorage:
-		return &relayFailure{ErrMailboxFull, err}
+		return &exchangeError{ErrMailboxFull, err}
 	case status == 0, status >= 500, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout,
 		status == http.StatusConflict, status == http.StatusUnauthorized:
-		return &relayFailure{ErrUnreachable, err}
+		return &exchangeError{ErrUnreachable, err}
 	}
-	return &relayFailure{ErrRefused, err}
+	return &exchangeError{ErrRefused, err}
 }
 
 func isRelayFailure(err error) bool {
 	if _, ok := errors.AsType[*MessageError](err); ok {
 		return false // a handler's own, perhaps from another link
 	}
-	_, ok := errors.AsType[*relayFailure](err)
+	_, ok := errors.AsType[*exchangeError](err)
 	return ok
 }
 
@@ -139,7 +139,7 @@ func diskError(err error) error {
 func queued(cause error) error { return fmt.Errorf("%w, but %w", ErrQueued, cause) }
 
 // notSent explains a message that the outbox has given up.
-func notSent(f outbox.Failure) error {
+func notSent(f outbox.NotSentError) error {
 	switch f.Cause {
 	case outbox.TooLarge:
 		return fmt.Errorf("a message was not sent: %w on this relay", ErrTooLarge)

@@ -54,7 +54,7 @@ func (m *modelRelay) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	} else if meddle != nil {
-		return meddle(r, func() *http.Response { return m.serve(r) }) //nolint:bodyclose // the client does
+		return meddle(r, func() *http.Response { return m.serve(r) })
 	}
 	return m.serve(r), nil
 }

@@ -63,7 +63,7 @@ func atEveryOperation(t *testing.T, raw bool, scenario func(t bench, suffer func
 }
 
 // cutPower shows whether what a device has said since a mishap was on its disk.
-func (d *device) cutPower() *device { return d.boot(d.disk().AfterPowerCut(nil)) }
+func (d *device) cutPower() { d.boot(d.disk().AfterPowerCut(nil)) }
 
 func TestASenderSurvivesAMishapAtEveryOperation(t *testing.T) {
 	t.Parallel()

@@ -15,7 +15,7 @@ import (
 )
 
 func TestEverythingArrivesAsSent(t *testing.T) {
-	a, b := realPair(t, relaytest.Serve(t).AppURL, Options{})
+	a, b := realPair(t, relaytest.Serve(t).AppURL)
 	large := string(noise(1, 3<<20))
 	files := tree{
 		"empty": "", "big.bin": large, "hollow/": "",
@@ -54,7 +54,7 @@ func TestRawLinkOnTheRealRelay(t *testing.T) {
 }
 
 func TestFileLargerThanTheMailboxReachesAFollower(t *testing.T) {
-	a, b := realPair(t, relaytest.Serve(t).AppURL, Options{})
+	a, b := realPair(t, relaytest.Serve(t).AppURL)
 	files := tree{"big.bin": string(noise(1, 40<<20))}
 	var got []string
 	options := b.receiveOptions()
@@ -71,7 +71,7 @@ func TestFileLargerThanTheMailboxReachesAFollower(t *testing.T) {
 // whose peer answers from its handler.
 func TestProcessesShareALink(t *testing.T) {
 	const senders, each = 3, 20
-	a, b := realPair(t, relaytest.Serve(t).AppURL, Options{})
+	a, b := realPair(t, relaytest.Serve(t).AppURL)
 	defer background(t.Context(), func(ctx context.Context) {
 		_ = b.Follow(ctx, ReceiveOptions{}, func(ctx context.Context, m *Message) error {
 			_, err := b.Send(ctx, Stream(m.Body))

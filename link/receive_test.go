@@ -10,8 +10,8 @@ import (
 	"github.com/postern-relay/postern/internal/frame"
 )
 
-// failOn returns the error of a Receive whose handler refuses one message.
-func (d *device) failOn(refused string) (got []string, failure *MessageError) {
+// failOn receives with a handler that refuses one message, whose id it returns.
+func (d *device) failOn(refused string) (got []string, id uint64) {
 	d.t.Helper()
 	err := d.Receive(d.t.Context(), d.receiveOptions(), func(ctx context.Context, m *Message) error {
 		must(d.t, collect(&got)(ctx, m))
@@ -21,8 +21,8 @@ func (d *device) failOn(refused string) (got []string, failure *MessageError) {
 		return nil
 	})
 	wantError(d.t, err, errHandler)
-	failure, _ = errors.AsType[*MessageError](err)
-	return got, failure
+	failure, _ := errors.AsType[*MessageError](err)
+	return got, failure.ID
 }
 
 func TestAFailedMessageComesAgainUntilItIsSkipped(t *testing.T) {
@@ -33,10 +33,10 @@ func TestAFailedMessageComesAgainUntilItIsSkipped(t *testing.T) {
 			same(t, []string{"one", "poison"}, got)
 			got, second := t.b.restart().failOn("poison")
 			same(t, []string{"poison"}, got)
-			same(t, first.ID, second.ID)
+			same(t, first, second)
 
 			got = nil
-			must(t, t.b.Receive(t.Context(), ReceiveOptions{Skip: []uint64{first.ID}}, collect(&got)))
+			must(t, t.b.Receive(t.Context(), ReceiveOptions{Skip: []uint64{first}}, collect(&got)))
 			same(t, []string{"three"}, got)
 			t.b.wantNotices(Discarded)
 		})

@@ -100,7 +100,8 @@ func (g goal) failures(v outbox.View) (err error) {
 
 // pump takes steps until g is reached.
 func (l *Link) pump(ctx context.Context, g goal) error {
-	if g.ids == (outbox.Span{}) {
+	justQueued := g.ids != outbox.Span{}
+	if !justQueued {
 		v, err := l.outbox.View(ctx)
 		if err != nil {
 			return l.stateError(err)
@@ -111,7 +112,7 @@ func (l *Link) pump(ctx context.Context, g goal) error {
 	defer pace.close()
 	var cause error // of the latest delay
 	for rang := false; ; rang = pace.wait(ctx, cause) {
-		s := step{Link: l, through: g.ids.Last, verify: !rang}
+		s := step{Link: l, through: g.ids.Last, verify: !rang, mayIdle: justQueued && !g.receipted}
 		err := s.run(ctx)
 		switch {
 		case err == nil && g.reached(s.view):
@@ -146,6 +147,7 @@ type step struct {
 	*Link
 	through uint64 // the last id that it needs to store
 	verify  bool   // check that the relay still holds what it was given
+	mayIdle bool   // do nothing if another call has stored the messages meanwhile
 
 	view  outbox.View
 	moved bool
@@ -165,6 +167,8 @@ func (s *step) exchange(ctx context.Context) (err error) {
 		return s.stateError(err)
 	} else if s.view.Ended {
 		return ErrUnpaired
+	} else if s.mayIdle && !s.unfinished() {
+		return nil
 	}
 	return s.stateError(s.withClaims(ctx, func(again bool) error {
 		if s.verify = s.verify || again; s.Raw() {
@@ -179,7 +183,7 @@ func (s *step) unfinished() bool { return s.view.Unsent != 0 && s.view.Unsent <=
 // survive reports a message that the outbox has given up, which need not stop
 // the others. It returns any other error.
 func (s *step) survive(ctx context.Context, err error) error {
-	if f, ok := errors.AsType[*outbox.Failure](err); ok {
+	if f, ok := errors.AsType[*outbox.NotSentError](err); ok {
 		s.notice(NotSent, "%v", notSent(*f))
 		s.view, err = s.outbox.View(ctx)
 	}

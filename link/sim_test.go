@@ -77,7 +77,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 }
 
 // roll returns a number below n. Each kind of decision has a die of its own, so
-// that a seed repeats whichever of two ready goroutines runs first.
+// that a seed nearly always repeats, whichever of two ready goroutines runs first.
 func (s *simulation) roll(die string, n int64) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()

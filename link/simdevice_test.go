@@ -45,9 +45,9 @@ type simProcess struct {
 	crash context.CancelCauseFunc
 }
 
-type crashKind string
+type crashError string
 
-func (k crashKind) Error() string { return string(k) }
+func (k crashError) Error() string { return string(k) }
 
 func newSimDevice(s *simulation, name string, c pairing.Credentials) *simDevice {
 	d := &simDevice{simulation: s, name: name, fsys: disktest.New(), inbox: "/unused", sent: newScript(s, name)}
@@ -59,14 +59,14 @@ func newSimDevice(s *simulation, name string, c pairing.Credentials) *simDevice 
 	return d
 }
 
-func (d *simDevice) interrupt(kind string) { d.process.Load().crash(crashKind(kind)) }
+func (d *simDevice) interrupt(kind string) { d.process.Load().crash(crashError(kind)) }
 
 func (d *simDevice) live(ctx context.Context) {
 	for ctx.Err() == nil {
 		p := &simProcess{simDevice: d}
 		p.ctx, p.crash = context.WithCancelCause(ctx)
 		p.run()
-		kind, _ := errors.AsType[crashKind](context.Cause(p.ctx))
+		kind, _ := errors.AsType[crashError](context.Cause(p.ctx))
 		d.note(d.name, cmp.Or(string(kind), "exit"))
 		switch d.fsys = d.fsys.Clone(); kind {
 		case "power cut":
@@ -114,7 +114,7 @@ func (p *simProcess) notice(n Notice) {
 // step is a moment at which the process may crash. It reports whether it lives.
 func (p *simProcess) step(die string) bool {
 	if p.fault(die, p.crashRate) {
-		p.crash(pick[crashKind](p.simulation, die, "kill", "power cut"))
+		p.crash(pick[crashError](p.simulation, die, "kill", "power cut"))
 	}
 	return p.ctx.Err() == nil
 }

@@ -105,14 +105,14 @@ func (o *Outbox) verify(ctx context.Context, m *message) error {
 	return err
 }
 
-// A Failure is a message that can never be sent, and has left the outbox.
-type Failure struct {
+// A NotSentError is a message that can never be sent, and has left the outbox.
+type NotSentError struct {
 	ID    uint64 `json:"id"`
 	Name  string `json:"name,omitzero"`
 	Cause Cause  `json:"cause"`
 }
 
-// A Cause is the reason for a [Failure].
+// A Cause is the reason for a [NotSentError].
 type Cause string
 
 // The causes.
@@ -122,15 +122,15 @@ const (
 	TooLarge Cause = "too large" // for the relay, on a raw link
 )
 
-func (f *Failure) Error() string { return "message " + string(f.Cause) }
+func (f *NotSentError) Error() string { return "message " + string(f.Cause) }
 
 // failSpoiled gives m up if err says that it is spoiled, and then returns a
-// [*Failure]. It returns any other err as it is.
+// [*NotSentError]. It returns any other err as it is.
 func (o *Outbox) failSpoiled(m *message, err error) error {
 	if !errors.Is(err, errSpoiled) {
 		return err
 	}
-	f := Failure{ID: m.ref.ID, Name: m.tail.Name, Cause: Damaged}
+	f := NotSentError{ID: m.ref.ID, Name: m.tail.Name, Cause: Damaged}
 	if m.tail.InPlace {
 		f.Cause = Changed
 	}
@@ -139,10 +139,10 @@ func (o *Outbox) failSpoiled(m *message, err error) error {
 
 // fail remembers the latest failures, since another process may be the one that
 // waits for the message.
-func (o *Outbox) fail(f Failure) error {
+func (o *Outbox) fail(f NotSentError) error {
 	const remembered = 16
 	p := o.progress
-	p.Failures = append([]Failure{f}, p.Failures[:min(len(p.Failures), remembered-1)]...)
+	p.Failures = append([]NotSentError{f}, p.Failures[:min(len(p.Failures), remembered-1)]...)
 	if err := o.journal.Commit(record{}.release(f.ID, f.ID, Failed).progress(p)); err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ type Parcel struct {
 
 // Pack fills buffer with as much as one envelope can carry of what is not at
 // the relay. It returns nil if there is nothing, [ErrWindow] if it must wait,
-// and a [*Failure] if it had to give a message up.
+// and a [*NotSentError] if it had to give a message up.
 func (o *Outbox) Pack(ctx context.Context, buffer []byte) (parcel *Parcel, err error) {
 	err = o.do(ctx, func() error {
 		first, _ := o.find(o.Cursor.ID)

@@ -42,7 +42,7 @@ func (o *Outbox) Seal(ctx context.Context, after uint64, seal func(sequence uint
 }
 
 // Settle records what became of the envelope from [Outbox.Seal]: it is Stored,
-// its fate is Uncertain, it has Failed by its size, which gives a [*Failure],
+// its fate is Uncertain, it has Failed by its size, which gives a [*NotSentError],
 // or it is certainly not stored and is Queued to be sealed again.
 func (o *Outbox) Settle(ctx context.Context, s *Sealed, fate Fate) (v View, err error) {
 	err = o.do(ctx, func() error {
@@ -50,7 +50,7 @@ func (o *Outbox) Settle(ctx context.Context, s *Sealed, fate Fate) (v View, err 
 		p := o.progress
 		switch fate {
 		case Failed:
-			return o.fail(Failure{ID: s.ID, Cause: TooLarge})
+			return o.fail(NotSentError{ID: s.ID, Cause: TooLarge})
 		case Queued:
 			return o.journal.Append(record{}.sealed(nil))
 		case Stored:

@@ -13,7 +13,7 @@ var ErrEnded = errors.New("the other device has ended the link")
 
 // Acknowledge takes in a receipt, and reports whether the receiver has got
 // further. An old receipt does no harm, nor one about messages that this outbox
-// never held, as after a restore. It may return a [*Failure].
+// never held, as after a restore. It may return a [*NotSentError].
 func (o *Outbox) Acknowledge(ctx context.Context, r frame.Receipt) (v View, advanced bool, err error) {
 	err = o.do(ctx, func() error {
 		defer func() { v = o.view() }()

@@ -103,7 +103,7 @@ type progress struct {
 	Sequence  uint64    `json:"sequence"` // the highest used or heard of
 	Flights   []flight  `json:"flights,omitzero"`
 	Left      uint64    `json:"left,omitzero"` // no higher id has been sealed
-	Failures  []Failure `json:"failures,omitzero"`
+	Failures  []NotSentError `json:"failures,omitzero"`
 	Receipted int       `json:"receipted,omitzero"`
 
 	// For framed links.

@@ -20,7 +20,7 @@ type View struct {
 	Recall bool
 	// Ended says that the other device has said goodbye.
 	Ended    bool
-	Failures []Failure
+	Failures []NotSentError
 }
 
 // View returns the outbox as it is now.
