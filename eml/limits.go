@@ -1,6 +1,9 @@
 package eml
 
-import "fmt"
+import (
+	"bytes"
+	"fmt"
+)
 
 // A Limit is the public name of one of the eight bounds on a message.
 type Limit string
@@ -52,6 +55,17 @@ type LimitError struct {
 func (e *LimitError) Error() string {
 	what, fix := e.Limit.explain()
 	return fmt.Sprintf("more than %d %s (limit %s, part %s, byte %d): %s", e.Maximum, what, e.Limit, e.Part, e.Offset, fix)
+}
+
+// Line returns the number, from 1, of the line of the input at Offset.
+func (e *LimitError) Line(input []byte) int {
+	return 1 + bytes.Count(input[:min(e.Offset, len(input))], []byte("\n"))
+}
+
+// Counts says what the limit counts, such as "fields in one header".
+func (l Limit) Counts() string {
+	what, _ := l.explain()
+	return what
 }
 
 func (l Limit) explain() (what, fix string) {

@@ -45,6 +45,15 @@ type Address struct {
 	Address string `json:"address"`
 }
 
+// String returns the mailbox for people to read. Nothing is quoted or encoded,
+// so it is not fit for a header.
+func (a Address) String() string {
+	if a.Name == "" {
+		return a.Address
+	}
+	return a.Name + " <" + a.Address + ">"
+}
+
 // A Header is one top-level field, unfolded and decoded.
 type Header struct {
 	Name  string `json:"name"`

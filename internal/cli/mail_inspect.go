@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -81,7 +80,7 @@ func parseMail(m mailfile.Message) (*eml.Message, error) {
 	}
 	parsed, err := eml.Parse(m.Raw)
 	if e, ok := errors.AsType[*eml.LimitError](err); ok {
-		m.Line += 1 + bytes.Count(m.Raw[:min(e.Offset, len(m.Raw))], []byte("\n"))
+		m.Line += e.Line(m.Raw)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", messageName(m), err)

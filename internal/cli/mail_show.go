@@ -61,9 +61,7 @@ func headerRows(m *eml.Message) (rows [][]string) {
 func showAddresses(list []eml.Address) string {
 	shown := make([]string, len(list))
 	for i, a := range list {
-		if shown[i] = a.Address; a.Name != "" {
-			shown[i] = a.Name + " <" + a.Address + ">"
-		}
+		shown[i] = a.String()
 	}
 	return strings.Join(shown, ", ")
 }

@@ -28,7 +28,7 @@ type node struct {
 	settings *config.Settings // as of the start
 	store    *store.Store
 	log      *slog.Logger
-	metrics  *prometheus.Registry
+	metrics  registry
 	clients  clientip.Resolver
 	tls      *tls.Config // nil without TLS
 	domain   string      // a name that the certificate is for, if it has any
@@ -67,7 +67,7 @@ func New(settings *config.Settings, st *store.Store, log *slog.Logger) (*Server,
 		settings: settings,
 		store:    st,
 		log:      log,
-		metrics:  prometheus.NewRegistry(),
+		metrics:  newRegistry(),
 		clients:  clientip.Resolver{Trusted: settings.TrustedProxies},
 	}}
 	if err := s.assemble(); err != nil {
@@ -102,11 +102,16 @@ func (s *Server) assemble() (err error) {
 	doors.relay = add(newRelay)
 	doors.mail = add(newMail)
 	add(newSMTP)
+	pages := add(newConsole)
+	if err != nil {
+		return err
+	}
+	admin.Handle("/", pages)
 
 	requests := newRequestLog(&s.node)
 	s.main.handler = doors.route(requests)
 	s.admin.handler = requests.watch("admin", slog.LevelInfo, admin)
-	return err
+	return nil
 }
 
 func (s *Server) listen() (err error) {
