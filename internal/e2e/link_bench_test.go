@@ -20,7 +20,7 @@ import (
 
 var linkFileMiB = flag.Int64("link.mib", 2048, "the size of BenchmarkLinkFile's file, in MiB")
 
-func startUnthrottled(b *testing.B) *server { return startServer(b, "rate_limits = false\n"+oneApp) }
+const unthrottledApp = "rate_limits = false\n" + oneApp
 
 // A follower is "receive --follow", whose lines can be waited for without polling.
 type follower struct {
@@ -47,9 +47,9 @@ func (f follower) read(lines int) {
 }
 
 // BenchmarkLinkLines times short lines from "send --lines" to a follower's
-// output. A raw link gives the rate of one envelope each.
+// output. A raw link that never waits for a slot gives the rate of one envelope each.
 func BenchmarkLinkLines(b *testing.B) {
-	s := startUnthrottled(b)
+	s := startServer(b, unthrottledApp+"relay.envelopes = 1024\n")
 	mover := func(lines int, pairFlags ...string) func() time.Duration {
 		from, to := pairedEnds(b, s.appURL, pairFlags...)
 		receiver, input := follow(b, to), numberedLines(0, lines)
@@ -76,7 +76,7 @@ func BenchmarkLinkLines(b *testing.B) {
 
 // BenchmarkLinkSend times "postern send" from its start to its exit.
 func BenchmarkLinkSend(b *testing.B) {
-	from, to := pairedEnds(b, startUnthrottled(b).appURL)
+	from, to := pairedEnds(b, startServer(b, unthrottledApp).appURL)
 	receiver := follow(b, to)
 	var times []time.Duration
 	for b.Loop() {
@@ -92,7 +92,7 @@ func BenchmarkLinkSend(b *testing.B) {
 
 func BenchmarkLinkSmallFiles(b *testing.B) {
 	const files = 5000
-	from, to := pairedEnds(b, startUnthrottled(b).appURL)
+	from, to := pairedEnds(b, startServer(b, unthrottledApp).appURL)
 	for i := range files {
 		dir := filepath.Join(from.dir, "tree", fmt.Sprint(i/100))
 		check(b, os.MkdirAll(dir, 0o700))
@@ -108,7 +108,7 @@ func BenchmarkLinkSmallFiles(b *testing.B) {
 // BenchmarkLinkFile times a file from its first byte at the relay to its
 // receipt, and the snapshot before that apart. Run it with -benchtime 1x.
 func BenchmarkLinkFile(b *testing.B) {
-	s := startUnthrottled(b)
+	s := startServer(b, unthrottledApp)
 	from, to := pairedEnds(b, s.appURL)
 	writeRandomFile(b, filepath.Join(from.dir, "large"), *linkFileMiB<<20)
 	syscall.Sync()
