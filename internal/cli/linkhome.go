@@ -27,7 +27,7 @@ func addLinkHome(p *Process, cmd *cobra.Command) *linkHome {
 	return h
 }
 
-func (h *linkHome) dir() (string, error) {
+func (h *linkHome) homeDir() (string, error) {
 	if dir := cmp.Or(h.flag, h.p.Getenv("POSTERN_HOME")); dir != "" {
 		return dir, nil
 	}
@@ -40,7 +40,7 @@ func (h *linkHome) dir() (string, error) {
 
 // use runs do on the open home.
 func (h *linkHome) use(do func(*link.Home) error) error {
-	dir, err := h.dir()
+	dir, err := h.homeDir()
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (h *linkHome) explainMissing(err error, home *link.Home) error {
 }
 
 func (h *linkHome) noLinks() string {
-	dir, _ := h.dir() // the home is open, so it has one
+	dir, _ := h.homeDir() // the home is open, so it has one
 	return dir + ` holds no links: make one with "postern pair" or "postern join", or give another --home`
 }
 

@@ -100,6 +100,8 @@ func (h *linkHome) explainPairing(err error, name string) error {
 		return withHint(err, `no link was made: run "postern pair" again for a new code`)
 	case is(link.ErrNeedApp), relayclient.Status(err) == http.StatusNotFound:
 		return withHint(err, appURLHint)
+	case relayclient.Status(err) == http.StatusTooManyRequests:
+		return withHint(err, "the relay limits how often one address may pair: try again in a few minutes")
 	case is(link.ErrUnreachable):
 		return withHint(err, "check that the relay is running, and the host, port and http:// or https:// of --relay")
 	}

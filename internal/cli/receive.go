@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strconv"
 
@@ -27,7 +26,7 @@ func newReceiveCommand(p *Process) *cobra.Command {
 		Long: `Receive takes what waits on a link, in order. It prints each message, and the
 path of each file or folder once that is whole. It never replaces a file.
 
-With --exec, a shell runs CMD for each message, which is its standard input.
+With --exec, a shell runs CMD for each message or file, its standard input.
 POSTERN_LINK, POSTERN_ID and, for a file, POSTERN_PATH are in its environment.
 Unless CMD exits 0, receive stops, and the message comes again next time.`,
 		Example: `  postern receive desktop
@@ -108,16 +107,4 @@ func (r *receiveCommand) run(ctx context.Context, l *link.Link, options link.Rec
 		r.p.notef("No whole message is waiting; --follow waits for more.")
 	}
 	return err
-}
-
-// execute lets the command finish even when postern is asked to stop, so that
-// a restart does not hand it the same message twice.
-func (r *receiveCommand) execute(name string, m *link.Message) error {
-	cmd := shellCommand(r.exec)
-	cmd.Env = append(cmd.Environ(), "POSTERN_LINK="+name, fmt.Sprint("POSTERN_ID=", m.ID), "POSTERN_PATH="+m.Path)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = m.Body, r.p.Stdout, r.p.Stderr
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("--exec: %w", err)
-	}
-	return nil
 }

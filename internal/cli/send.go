@@ -51,6 +51,9 @@ receive carries on.`,
 	flags.StringVar(&s.supersedes, "supersedes", "", "replace the unreceipted messages that were sent with this `LABEL`")
 	flags.StringVar(&s.notify, "notify", "", "have the relay wake the other device with a push of this `KIND`: alert or silent")
 	cmd.Args = s.checkArguments
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return withHint(err, `run "postern send --help"; a text that begins with a dash goes last, after --`)
+	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return s.useLink(args[0], func(l *link.Link) error { return s.run(cmd.Context(), l, args[1:]) })
 	}

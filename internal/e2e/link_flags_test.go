@@ -51,8 +51,21 @@ func TestExecCommitsOnlyOnSuccess(t *testing.T) {
 	}
 
 	rest := b.start("receive", "--exec", handler, "--skip", id, "--dir", "new").succeed()
-	if !regexp.MustCompile(`^peer \d+ \[\] \[.*new/\$\(a file\)\]\n$`).MatchString(rest) {
+	if !regexp.MustCompile(`^peer \d+ \[content\] \[.*new/\$\(a file\)\]\n$`).MatchString(rest) {
 		t.Errorf("after the skip, the handler saw\n%s", rest)
 	}
 	a.start("flush", "--wait").succeed()
+}
+
+func TestExecGetsTheWholeMessageEvenIfReceiveIsKilled(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "sh")
+	a, b := pairedEnds(t, startServer(t, oneApp).appURL)
+	content := numberedLines(0, 20_000)
+	a.feed(content, "send", "-").succeed()
+	receiver := b.start("receive", "--exec", "kill -9 $PPID; cat")
+	if receiver.wait(); receiver.stdout.String() != content {
+		t.Errorf("the command got %d bytes of %d", len(receiver.stdout.String()), len(content))
+	}
+	b.wantPrinted(content)
 }

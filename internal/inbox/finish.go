@@ -53,7 +53,7 @@ func (t *Transfer) Finish() (Result, error) {
 		return Result{}, lost(err)
 	}
 	result.Path = filepath.Join(t.folder.Name(), result.Path)
-	return result, errors.Join(syncDir(t.folder, "."), syncDir(t.staging, "."))
+	return result, errors.Join(syncDir(t.folder), syncDir(t.staging))
 }
 
 func (t *Transfer) savedResult() (Result, error) {
@@ -169,5 +169,5 @@ func (t *Transfer) fill(parent string, children []node) (renamed []Rename, err e
 			renamed = append(renamed, Rename{child.Path, name})
 		}
 	}
-	return renamed, syncDir(dir, ".")
+	return renamed, syncDir(dir)
 }

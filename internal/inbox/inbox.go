@@ -20,7 +20,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 
 	"golang.org/x/sync/errgroup"
@@ -79,7 +78,7 @@ func (t *Transfer) openStaging() (err error) {
 	if err := t.folder.Mkdir(t.name, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if err := syncDir(t.folder, "."); err != nil {
+	if err := syncDir(t.folder); err != nil {
 		return err
 	}
 	if t.staging, err = t.folder.OpenRoot(t.name); err != nil {
@@ -183,7 +182,7 @@ func (t *Transfer) Sync() error {
 	if !t.newNames {
 		return nil
 	}
-	if err := errors.Join(t.journal.file.Sync(), syncDir(t.staging, ".")); err != nil {
+	if err := errors.Join(t.journal.file.Sync(), syncDir(t.staging)); err != nil {
 		return err
 	}
 	t.newNames = false
@@ -225,6 +224,4 @@ func lost(err error) error {
 	return err
 }
 
-func syncDir(root *os.Root, name string) error {
-	return disk.OS{}.SyncDir(filepath.Join(root.Name(), name))
-}
+func syncDir(dir *os.Root) error { return disk.OS{}.SyncDir(dir.Name()) }

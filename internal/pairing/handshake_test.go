@@ -59,7 +59,7 @@ func TestSameCodeGivesAFreshSharedKey(t *testing.T) {
 }
 
 func TestEveryWordCounts(t *testing.T) {
-	for i := range testCode() {
+	for i := range len(words.Code{}) {
 		typed := testCode()
 		typed[i] = "walrus"
 		if _, _, err := shake(typed, unchanged); !errors.Is(err, ErrWrongCode) {
