@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -15,7 +16,7 @@ const (
 	// syncInterval is the most work of a handler that a power cut can have done
 	// again. Killing the process repeats only the message in hand.
 	syncInterval = 10 * time.Millisecond
-	// receiptInterval keeps the sender informed while a page comes slowly.
+	// receiptInterval keeps the sender informed while a page comes, or is handled, slowly.
 	receiptInterval = time.Second
 	// grace is for telling the sender what was handled, after the context ends.
 	grace = 2 * time.Second
@@ -56,6 +57,8 @@ type pageRun struct {
 	dirty   bool // an authentic envelope has come since the last commit
 	handled bool // a message has
 	refused int  // envelopes that did not open
+
+	synced, settled time.Time // when the ledger last was, and the run
 }
 
 func (p *pageRun) run(ctx context.Context) (more bool, err error) {
@@ -64,14 +67,10 @@ func (p *pageRun) run(ctx context.Context) (more bool, err error) {
 		return false, relayError(err)
 	}
 	more = page.More
-	p.synced = time.Now()
-	settled := time.Now()
+	p.synced, p.settled = time.Now(), time.Now()
 	err = eachEnvelope(page, func(envelope []byte) error {
-		if time.Since(settled) >= receiptInterval {
-			if err := p.settle(ctx); err != nil {
-				return err
-			}
-			settled = time.Now()
+		if err := p.settleIfDue(ctx); err != nil {
+			return err
 		}
 		return p.take(ctx, envelope)
 	})
@@ -111,7 +110,7 @@ func (p *pageRun) take(ctx context.Context, envelope []byte) error {
 // deliver gives a message to the handler, unless it is to be skipped, and has
 // accept record that.
 func (p *pageRun) deliver(ctx context.Context, m *Message, accept func() error) error {
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(p.settleIfDue(ctx), ctx.Err()); err != nil {
 		return err
 	}
 	if slices.Contains(p.options.Skip, m.ID) {
@@ -125,6 +124,15 @@ func (p *pageRun) deliver(ctx context.Context, m *Message, accept func() error) 
 	}
 	err := p.ledger.Sync()
 	p.synced = time.Now()
+	return err
+}
+
+func (p *pageRun) settleIfDue(ctx context.Context) error {
+	if time.Since(p.settled) < receiptInterval {
+		return nil
+	}
+	err := p.settle(ctx)
+	p.settled = time.Now()
 	return err
 }
 

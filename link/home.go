@@ -72,8 +72,12 @@ func open(m machine, dir string, o Options) (*Home, error) {
 	o.OutboxLimit = cmp.Or(o.OutboxLimit, defaultOutboxLimit)
 	h := &Home{machine: m, dir: dir, options: o, client: o.Client, links: map[string]*Link{}}
 	if h.client == nil {
+		// A request that stalls takes its HTTP/1 connection with it. A dead HTTP/2
+		// connection would be used again for many minutes.
+		var protocols http.Protocols
+		protocols.SetHTTP1(true)
 		h.client = &http.Client{Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute,
+			Proxy: http.ProxyFromEnvironment, Protocols: &protocols, MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute,
 		}}
 	}
 	return h, nil

@@ -96,3 +96,15 @@ func TestADeviceThatWasAwayGetsOnlyTheNewestState(t *testing.T) {
 		t.b.wantNotices()
 	})
 }
+
+// As on a computer that starts before it has learnt the time.
+func TestAKeyTakenUnderASlowClockIsKept(t *testing.T) {
+	framed(t, func(t bench) {
+		t.a.sendTexts("earlier")
+		t.a.skew = -20 * 365 * 24 * time.Hour
+		t.a.restart().send(keyed("k", Text("once")))
+		t.exchange()
+		t.a.skew = 0
+		t.a.restart().wantState("k", Receipted)
+	})
+}

@@ -48,7 +48,7 @@ func newLink(h *Home, name string, id identity) (*Link, error) {
 	}
 	l.sendLock = disk.NewMutex(h.fsys, l.path(sendLockName))
 	l.outbox = outbox.New(outbox.Config{
-		FS: h.fsys, Dir: h.path(name), Owner: id.owner(), Limit: h.options.OutboxLimit, Now: h.now, Settled: l.settled,
+		FS: h.fsys, Dir: h.path(name), Owner: id.owner(), Limit: h.options.OutboxLimit, Now: h.now, Settled: l.reportReceipt,
 	})
 	l.arrivals, l.news = l.newBell(l.messages), l.newBell(l.receipts)
 	return l, nil

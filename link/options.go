@@ -94,7 +94,7 @@ func (l *Link) progress(p Progress) {
 	}
 }
 
-func (l *Link) settled() {
+func (l *Link) reportReceipt() {
 	if report := l.home.options.OnReceipt; report != nil {
 		report(l.name)
 	}

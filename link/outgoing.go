@@ -23,7 +23,8 @@ type Outgoing struct {
 	data   []byte
 	reader io.Reader
 	isFile bool
-	name   string // of the file that reader gives, or else the path to read
+	isPath bool
+	name   string // of the file that reader gives, or the path to read
 }
 
 // Notify is a kind of push. The zero value is none.
@@ -46,7 +47,7 @@ func Stream(r io.Reader) Outgoing { return Outgoing{reader: r} }
 
 // File is the file or folder at path. Only names and contents are sent, and
 // symbolic links and special files inside a folder are left out with a notice.
-func File(path string) Outgoing { return Outgoing{isFile: true, name: path} }
+func File(path string) Outgoing { return Outgoing{isFile: true, isPath: true, name: path} }
 
 // FileFrom is a file called name that holds all that r gives.
 func FileFrom(name string, r io.Reader) Outgoing {

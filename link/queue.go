@@ -100,7 +100,7 @@ func (q *queuing) add(ctx context.Context, m *Outgoing) (err error) {
 func (q *queuing) addLarge(ctx context.Context, m *Outgoing, data []byte) error {
 	source := outbox.Source{Labels: m.labels(), Name: m.name}
 	switch {
-	case m.isFile && m.reader == nil:
+	case m.isPath:
 		return q.addPath(ctx, source)
 	case m.isFile && len(m.name) > archive.MaxPath:
 		return fmt.Errorf("a file's name has at most %d bytes", archive.MaxPath)
@@ -128,7 +128,7 @@ func (q *queuing) addPath(ctx context.Context, source outbox.Source) error {
 		return err
 	}
 	source.Name = filepath.Base(path)
-	size := listing.Size()
+	top, size := listing.Entries[0], listing.Size()
 	source.Progress = func(done int64) {
 		q.progress(Progress{Stage: Copying, Name: source.Name, Done: done, Total: size})
 	}
@@ -138,7 +138,7 @@ func (q *queuing) addPath(ctx context.Context, source outbox.Source) error {
 	switch fits := size <= min(inOutbox, onDisk); {
 	case err != nil:
 		return err
-	case !fits && q.mayReadInPlace && listing.Entries[0].Folder, !fits && q.mayReadInPlace && listing.Entries[0].Size > 0:
+	case !fits && q.mayReadInPlace && (top.Folder || top.Size > 0): // a pipe can be read only once
 		q.inPlace = true
 		q.notice(Delayed, "there is no room for a copy of %q: leave it as it is until the other device has received it", source.Name)
 		return q.batch.AddInPlace(ctx, source, listing)
@@ -146,7 +146,7 @@ func (q *queuing) addPath(ctx context.Context, source outbox.Source) error {
 		return fmt.Errorf("%w: %q takes %s", ErrOutboxFull, source.Name, humanize.IBytes(uint64(size)))
 	case !fits:
 		return fmt.Errorf("%w: a copy of %q takes %s", ErrDiskFull, source.Name, humanize.IBytes(uint64(size)))
-	case listing.Entries[0].Folder:
+	case top.Folder:
 		return q.batch.AddCopy(ctx, source, listing)
 	}
 	// One file is read to its end, as a pipe's or a device's size says nothing.

@@ -106,3 +106,16 @@ func TestProcessesShareALink(t *testing.T) {
 		return err
 	}), context.Canceled)
 }
+
+// A bell has no timer of its own, so only the watch can ring it.
+func TestTheWatchRingsWhenItOpensAndForEachEnvelope(t *testing.T) {
+	a, b := realPair(t, relaytest.Serve(t).AppURL)
+	b.flush()
+	rung := b.arrivals.next()
+	defer b.arrivals.listen()()
+	<-rung
+	rung = b.arrivals.next()
+	a.sendTexts("hello")
+	<-rung
+	same(t, pollWatched, b.arrivals.pollInterval())
+}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -130,8 +129,7 @@ type receiver struct {
 	ledger   *ledger.Ledger
 	assembly *assembly // of ledger.Partial, once it has been needed
 
-	synced time.Time // when the ledger last was
-	moved  bool      // something new has come in this drain
+	moved bool // something new has come in this drain
 }
 
 func (l *Link) newReceiver(ctx context.Context, o ReceiveOptions, handle Handler) (r *receiver, err error) {

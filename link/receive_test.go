@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/postern-relay/postern/internal/archive"
 	"github.com/postern-relay/postern/internal/frame"
 )
 
@@ -145,4 +146,31 @@ func TestWhatAnotherImplementationMaySend(t *testing.T) {
 		wantError(t, err, ErrNewerVersion)
 		same(t, 1, len(t.relay.waiting(t.a)))
 	})
+}
+
+func TestASlowHandlerReceiptsAsItGoes(t *testing.T) {
+	framed(t, func(t bench) {
+		t.a.send(asMessages(numbers(3))...)
+		handled := 0
+		must(t, t.b.Receive(t.Context(), ReceiveOptions{}, func(context.Context, *Message) error {
+			t.a.flush()
+			t.a.wantCounts(0, 3-handled, handled)
+			handled++
+			time.Sleep(time.Minute)
+			return nil
+		}))
+	})
+}
+
+func TestAFileThatCannotBeStoredIsNamedAndCanBeSkipped(t *testing.T) {
+	for want, size := range map[error]int64{ErrDiskFull: 1 << 60, archive.ErrMalformed: 100} {
+		framed(t, func(t bench) {
+			t.sendBundle(1, func([]byte) {}, frame.Frame{Type: frame.FilePiece, Ref: frame.Ref{ID: 1, Batch: 1}, Size: size, Data: make([]byte, 50)})
+			_, err := t.b.tryReceive()
+			wantError(t, err, want)
+			failure, _ := errors.AsType[*MessageError](err)
+			must(t, t.b.Receive(t.Context(), ReceiveOptions{Dir: t.b.inbox, Skip: []uint64{failure.ID}}, nil))
+			wantTree(t, t.b.inbox, nil)
+		})
+	}
 }

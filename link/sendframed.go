@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -117,7 +118,12 @@ func (s *step) refused(ctx context.Context, cause error, size int) error {
 			return err
 		}
 	case status == http.StatusInsufficientStorage:
-		return s.makeRoom(ctx, cause)
+		err := s.makeRoom(ctx, cause)
+		if large && isRelayFailure(err) { // so that asking again, perhaps for days, costs little
+			_, shrinkErr := s.outbox.Shrink(ctx, size)
+			err = cmp.Or(shrinkErr, err)
+		}
+		return err
 	}
 	return relayError(cause)
 }

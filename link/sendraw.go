@@ -75,8 +75,6 @@ func (s *step) fateOf(ctx context.Context, sealed *outbox.Sealed, refusal error)
 	case !isConflict || last < h.Sequence || !plausible(last, h.Sequence):
 		return outbox.Unknown, refusal
 	case last == h.Sequence:
-		// Even a first attempt may be stored: the transport repeats a request
-		// whose connection broke.
 		return outbox.Stored, nil
 	case sealed.Fresh:
 		return outbox.Queued, nil

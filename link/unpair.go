@@ -36,7 +36,7 @@ func (l *Link) unpair(ctx context.Context, force bool) error {
 	if err = errors.Join(l.stateError(err), receiving.Close()); err != nil {
 		return err
 	}
-	return l.home.removeState(l.name)
+	return l.home.removeState(context.WithoutCancel(ctx), l.name)
 }
 
 // end tells the other device and removes the link's identity.

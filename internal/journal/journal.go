@@ -134,6 +134,9 @@ func (j *Journal) Append(record []byte) error { return j.add(record, false) }
 func (j *Journal) Commit(record []byte) error { return j.add(record, true) }
 
 func (j *Journal) add(record []byte, sync bool) error {
+	if j.file == nil {
+		return os.ErrClosed
+	}
 	if err := j.trim(); err != nil {
 		return err
 	}
@@ -170,6 +173,9 @@ func (j *Journal) trim() error {
 func (j *Journal) Sync() error { return j.syncTo(j.end) }
 
 func (j *Journal) syncTo(end int64) error {
+	if j.file == nil {
+		return os.ErrClosed
+	}
 	// Whoever gave the file its name may have died before syncing that.
 	if !j.nameSynced {
 		if err := j.fsys.SyncDir(filepath.Dir(j.path)); err != nil {

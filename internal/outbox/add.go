@@ -85,7 +85,7 @@ func (b *Batch) Commit(ctx context.Context) (added Span, repeated int, err error
 		b.spooled = unused // even a commit that fails may have reached the disk
 		added.First = Next(o.LastID, o.config.Now())
 		added.Last = added.First + uint64(len(fresh)) - 1
-		return o.journal.Commit(newRecord(fresh, added.First, o.config.Now()))
+		return o.journal.Commit(newRecord(fresh, added.First))
 	})
 	return added, repeated, err
 }
@@ -130,7 +130,7 @@ func (o *Outbox) weightWith(items []*item) int64 {
 	return weight
 }
 
-func newRecord(items []*item, firstID uint64, now time.Time) record {
+func newRecord(items []*item, firstID uint64) record {
 	size := 0
 	for _, it := range items {
 		size += messageCost + len(it.content)
@@ -139,7 +139,7 @@ func newRecord(items []*item, firstID uint64, now time.Time) record {
 	for i, it := range items {
 		it.ref = frame.Ref{ID: firstID + uint64(i), Batch: batch}
 		if it.keyed() {
-			r = r.key(it.names.key, keyRecord{it.ref.ID, now.Unix(), Queued})
+			r = r.key(it.names.key, keyRecord{it.ref.ID, Queued})
 		}
 		r = r.hold(&it.message, it.content)
 	}

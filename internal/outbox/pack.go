@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"reflect"
 
 	"github.com/postern-relay/postern/internal/frame"
 	"github.com/postern-relay/postern/internal/wire"
@@ -148,10 +149,11 @@ func (o *Outbox) Stored(ctx context.Context, parcel *Parcel) (View, error) {
 func (o *Outbox) update(ctx context.Context, change func(*progress)) (v View, err error) {
 	err = o.do(ctx, func() error {
 		p := o.progress
-		change(&p)
-		err := o.journal.Append(record{}.progress(p))
-		v = o.view()
-		return err
+		defer func() { v = o.view() }()
+		if change(&p); reflect.DeepEqual(p, o.progress) {
+			return nil
+		}
+		return o.journal.Append(record{}.progress(p))
 	})
 	return v, err
 }

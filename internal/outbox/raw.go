@@ -83,7 +83,7 @@ func (o *Outbox) Observe(ctx context.Context, first, last uint64, lost func(coun
 			lost(len(gone))
 			for key, k := range o.keys {
 				if gone[k.id] {
-					changes = changes.key(key, keyRecord{k.id, k.taken, Uncertain})
+					changes = changes.key(key, keyRecord{k.id, Uncertain})
 				}
 			}
 		}

@@ -14,7 +14,7 @@ import (
 const (
 	// ref (16) | flags (1) | notify (1) | [key (16) | label (16)] | [length (4) | tail as JSON] | inline bytes
 	changeHold = 'm'
-	// key (16) | id (8) | time taken (8) | fate (1)
+	// key (16) | id (8) | fate (1)
 	changeKey = 'k'
 	// first id (8) | last id (8) | fate (1)
 	changeRelease = 'r'
@@ -35,7 +35,7 @@ const (
 	// messageCost is about what a message takes in memory, and in the journal
 	// beside its content.
 	messageCost = 64
-	keyCost     = 38
+	keyCost     = 30
 
 	keyLife = 90 * 24 * time.Hour
 )
@@ -72,8 +72,7 @@ func (r record) hold(m *message, inline []byte) record {
 
 func (r record) key(key digest, k keyRecord) record {
 	return r.change(changeKey, func(b []byte) []byte {
-		b = binary.BigEndian.AppendUint64(append(b, key[:]...), k.id)
-		return append(binary.BigEndian.AppendUint64(b, uint64(k.taken)), byte(k.fate))
+		return append(binary.BigEndian.AppendUint64(append(b, key[:]...), k.id), byte(k.fate))
 	})
 }
 
@@ -115,17 +114,17 @@ func readSized(r *cryptobyte.String, body *[]byte) bool {
 // apply makes a change whose body ends at offset end of the journal.
 func (s *state) apply(kind byte, body cryptobyte.String, end int64) bool {
 	var (
-		m                  message
-		key                digest
-		first, last, taken uint64
-		fate               uint8
+		m           message
+		key         digest
+		first, last uint64
+		fate        uint8
 	)
 	switch {
 	case kind == changeHold && m.read(&body):
 		m.inline, m.inlineAt = uint32(len(body)), end-int64(len(body))
 		s.hold(m)
-	case kind == changeKey && body.CopyBytes(key[:]) && body.ReadUint64(&first) && body.ReadUint64(&taken) && body.ReadUint8(&fate):
-		s.keys[key] = keyRecord{first, int64(taken), Fate(fate)}
+	case kind == changeKey && body.CopyBytes(key[:]) && body.ReadUint64(&first) && body.ReadUint8(&fate):
+		s.keys[key] = keyRecord{first, Fate(fate)}
 	case kind == changeRelease && body.ReadUint64(&first) && body.ReadUint64(&last) && body.ReadUint8(&fate):
 		from, _ := s.find(first)
 		if to, _ := s.find(last + 1); from < to {
@@ -201,5 +200,5 @@ func (o *Outbox) records(add func([]byte) error) error {
 }
 
 func (o *Outbox) expired(k keyRecord) bool {
-	return k.fate != Queued && o.config.Now().Sub(time.Unix(k.taken, 0)) > keyLife
+	return k.fate != Queued && o.config.Now().Sub(time.UnixMicro(int64(k.id))) > keyLife
 }

@@ -74,9 +74,9 @@ func (m *message) weight() int64 {
 }
 
 type keyRecord struct {
-	id    uint64
-	taken int64 // in Unix seconds
-	fate  Fate  // Queued while the message is held
+	// id tells when the key was taken. Unlike the clock, it never goes back.
+	id   uint64
+	fate Fate // Queued while the message is held
 }
 
 // A position is a place in the held messages: the first whose id is ID or more,
@@ -99,12 +99,12 @@ type flight struct {
 
 // progress is the part of the state that is saved whole.
 type progress struct {
-	LastID    uint64    `json:"last_id"`
-	Sequence  uint64    `json:"sequence"` // the highest used or heard of
-	Flights   []flight  `json:"flights,omitzero"`
-	Left      uint64    `json:"left,omitzero"` // no higher id has been sealed
+	LastID    uint64         `json:"last_id"`
+	Sequence  uint64         `json:"sequence"` // the highest used or heard of
+	Flights   []flight       `json:"flights,omitzero"`
+	Left      uint64         `json:"left,omitzero"` // no higher id has been sealed
 	Failures  []NotSentError `json:"failures,omitzero"`
-	Receipted int       `json:"receipted,omitzero"`
+	Receipted int            `json:"receipted,omitzero"`
 
 	// For framed links.
 	Base      frame.Ref `json:"base,omitzero"`      // the last message receipted
