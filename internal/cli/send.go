@@ -55,7 +55,11 @@ receive carries on.`,
 		return withHint(err, `run "postern send --help"; a text that begins with a dash goes last, after --`)
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return s.useLink(args[0], func(l *link.Link) error { return s.run(cmd.Context(), l, args[1:]) })
+		err := s.useLink(args[0], func(l *link.Link) error { return s.run(cmd.Context(), l, args[1:]) })
+		if errors.Is(err, context.Canceled) && !errors.Is(err, link.ErrQueued) && !s.lines {
+			return errors.New("interrupted: nothing was sent")
+		}
+		return err
 	}
 	return cmd
 }

@@ -48,10 +48,10 @@ func (s *sendCommand) queueLines(ctx context.Context, l *link.Link) error {
 		count += len(lines)
 		return nil
 	})
-	if err != nil {
-		return fmt.Errorf("stopped with the first %d lines taken: %w", count, err)
+	if err != nil && count > 0 {
+		return fmt.Errorf("stopped with the input taken up to line %d: %w", count, err)
 	}
-	return nil
+	return err
 }
 
 // batchLines gives take all the lines that are ready, less their LF or CRLF.

@@ -74,6 +74,24 @@ func TestLinesLeaveAsTheyAreWritten(t *testing.T) {
 	}
 }
 
+func TestInterruptedSendTakesNoHalfMessage(t *testing.T) {
+	t.Parallel()
+	a, b := pairedEnds(t, startServer(t, oneApp).appURL)
+	r, w, err := os.Pipe()
+	check(t, err)
+	defer w.Close()
+	cmd := a.command("", "send", "-")
+	cmd.Stdin = r
+	sender := spawn(t, cmd)
+	check(t, r.Close())
+	_, err = w.Write(make([]byte, 4<<20)) // more than a pipe holds, so send is reading
+	check(t, err)
+	sender.signal(os.Interrupt)
+	wantExit(sender, 1, "nothing was sent")
+	a.start("flush").succeed()
+	b.wantPrinted("")
+}
+
 func TestSendWorksBesideAFollower(t *testing.T) {
 	t.Parallel()
 	a, b := pairedEnds(t, startServer(t, oneApp).appURL)
