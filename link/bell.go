@@ -96,13 +96,11 @@ func background(ctx context.Context, work func(context.Context)) (stop func()) {
 	}
 }
 
-// sleep returns after d or when ctx ends, or sooner if woken, which it reports.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) (woken bool) {
+// sleep returns after d or when ctx ends, or sooner if woken.
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	select {
 	case <-wake:
-		return true
 	case <-time.After(d):
 	case <-ctx.Done():
 	}
-	return false
 }

@@ -82,8 +82,8 @@ func (p *pacer) record(moved bool, failure error) bool {
 	return !hopeless && errors.Is(failure, ErrUnreachable) && p.failures < firstTries
 }
 
-// wait returns when the next exchange is due, and reports whether the bell rang.
-func (p *pacer) wait(ctx context.Context, failure error) (rang bool) {
+// wait returns when the next exchange is due.
+func (p *pacer) wait(ctx context.Context, failure error) {
 	full := errors.Is(failure, ErrMailboxFull)
 	if p.leave == nil && (p.persists || failure == nil || full) {
 		p.leave = p.bell.listen()
@@ -98,7 +98,6 @@ func (p *pacer) wait(ctx context.Context, failure error) (rang bool) {
 	if asked := retryAfter(failure); asked > 0 && !full {
 		pause, p.rung = asked, nil
 	}
-	rang = sleep(ctx, pause, p.rung)
+	sleep(ctx, pause, p.rung)
 	p.rung = p.bell.next()
-	return rang
 }

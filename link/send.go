@@ -56,8 +56,7 @@ func (l *Link) Run(ctx context.Context) error {
 	pace := l.newPacer(l.news, true)
 	defer pace.close()
 	var tidied time.Time
-	for rang := false; ; {
-		s := step{Link: l, through: math.MaxUint64, verify: !rang}
+	for s := (step{Link: l, through: math.MaxUint64}); ; {
 		err := s.run(ctx)
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -69,7 +68,7 @@ func (l *Link) Run(ctx context.Context) error {
 			tidied = time.Now()
 		}
 		pace.record(s.moved, err)
-		rang = pace.wait(ctx, err)
+		pace.wait(ctx, err)
 	}
 }
 
@@ -111,8 +110,7 @@ func (l *Link) pump(ctx context.Context, g goal) error {
 	pace := l.newPacer(l.news, g.persists)
 	defer pace.close()
 	var cause error // of the latest delay
-	for rang := false; ; rang = pace.wait(ctx, cause) {
-		s := step{Link: l, through: g.ids.Last, verify: !rang, mayIdle: justQueued && !g.receipted}
+	for s := (step{Link: l, through: g.ids.Last, mayIdle: justQueued && !g.receipted}); ; pace.wait(ctx, cause) {
 		err := s.run(ctx)
 		switch {
 		case err == nil && g.reached(s.view):
@@ -124,9 +122,9 @@ func (l *Link) pump(ctx context.Context, g goal) error {
 		case g.ids.Last == 0 && isRelayFailure(err):
 			return nil // there was nothing to send
 		case ctx.Err() != nil && cause != nil:
-			return queued(fmt.Errorf("%w (%w)", cause, ctx.Err()))
+			return queued(fmt.Errorf("%w (%w)", cause, context.Cause(ctx)))
 		case ctx.Err() != nil:
-			return queued(fmt.Errorf("not yet %s (%w)", g, ctx.Err()))
+			return queued(fmt.Errorf("not yet %s (%w)", g, context.Cause(ctx)))
 		case err != nil && !isRelayFailure(err), !pace.record(s.moved, err):
 			return queued(err)
 		}
@@ -141,19 +139,20 @@ func (g goal) String() string {
 	return "at the relay"
 }
 
-// A step is one exchange with the relay about the outbox, under the send lock.
-// It ends when it would have to wait.
+// A step is an exchange with the relay about the outbox, under the send lock. It
+// ends when it would have to wait, and can then be run again.
 type step struct {
 	*Link
 	through uint64 // the last id that it needs to store
-	verify  bool   // check that the relay still holds what it was given
 	mayIdle bool   // do nothing if another call has stored the messages meanwhile
 
-	view  outbox.View
-	moved bool
+	verified time.Time // when the relay was last seen to hold what it was given
+	view     outbox.View
+	moved    bool
 }
 
 func (s *step) run(ctx context.Context) error {
+	s.moved = false
 	unlock, err := s.sendLock.Lock(ctx)
 	if err != nil {
 		return s.stateError(err)
@@ -171,8 +170,10 @@ func (s *step) exchange(ctx context.Context) (err error) {
 		return nil
 	}
 	return s.stateError(s.withClaims(ctx, func(again bool) error {
-		if s.verify = s.verify || again; s.Raw() {
+		if s.Raw() {
 			return s.sendRaw(ctx)
+		} else if again {
+			s.verified = time.Time{}
 		}
 		return s.sendFramed(ctx)
 	}))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/postern-relay/postern/internal/bytepool"
 	"github.com/postern-relay/postern/internal/outbox"
@@ -46,11 +47,19 @@ func (s *step) reconcile(ctx context.Context) error {
 	if s.view.Recall {
 		return s.recall(ctx)
 	}
-	if !s.verify || s.view.Flight == 0 {
+	if s.view.Flight == 0 || time.Since(s.verified) < patience {
 		return nil
 	}
-	// The receiver will ask for anything that is missing before the newest
-	// envelope. It cannot know about a lost tail.
+	if err := s.verify(ctx); err != nil {
+		return err
+	}
+	s.verified = time.Now()
+	return nil
+}
+
+// verify looks for the newest envelope. The receiver will ask for anything that
+// is missing before it, but cannot know about a lost tail.
+func (s *step) verify(ctx context.Context) error {
 	first, _, err := s.messages.Peek(ctx, s.out, s.view.Flight-1)
 	if err != nil || first == s.view.Flight {
 		return relayError(err)
