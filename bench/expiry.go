@@ -31,7 +31,7 @@ func (b *bench) expiry() error {
 			if err := claim(s.address, relayConnections); err != nil {
 				return 0, err
 			}
-			return b.slowPuts(s.address, peak.value/5)
+			return b.slowPuts(s.address, peak.value/5, time.Minute) // as long as a sweep may take
 		})
 	}
 	return b.compare("p99 of puts at a fifth of the peak, as 100,000 mailboxes expire", milliseconds, turn(lifetime),
@@ -39,12 +39,11 @@ func (b *bench) expiry() error {
 }
 
 // slowPuts returns the 99th percentile, in milliseconds, of puts at a steady rate.
-// It runs for a minute, which is as long as a sweep may take.
-func (b *bench) slowPuts(address string, rate float64) (float64, error) {
+func (b *bench) slowPuts(address string, rate float64, length time.Duration) (float64, error) {
 	var mu sync.Mutex
 	var times []float64
 	var group errgroup.Group
-	dial, end := relayClients(address, 1<<10, 0, relayConnections, relayConnections), time.Now().Add(time.Minute)
+	dial, end := relayClients(address, 1<<10, 0, relayConnections, relayConnections), time.Now().Add(length)
 	interval := time.Duration(relayConnections / rate * float64(time.Second))
 	for number := range relayConnections {
 		group.Go(func() error {

@@ -37,6 +37,8 @@ func suites() []suite {
 		{name: "delivery", run: (*bench).delivery},
 		{name: "parser", run: (*bench).parser},
 		{name: "commands", run: (*bench).commands},
+		{name: "neighbours", run: (*bench).neighbours},
+		{name: "backup", run: (*bench).largeStore},
 		{name: "cluster", run: (*bench).cluster},
 		{name: "expiry", run: (*bench).expiry, long: true},
 		{name: "churn", run: (*bench).churn, long: true},

@@ -10,12 +10,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 )
 
-const appID = "019a0d4e-6b1c-7f3a-9c2d-5e8f7a6b4c3d"
+const (
+	appID      = "019a0d4e-6b1c-7f3a-9c2d-5e8f7a6b4c3d"
+	otherAppID = "019a0d4e-6b1c-7f3a-9c2d-5e8f7a6b4c3e"
+)
 
 // setup is what a suite changes in postern's settings.
 type setup struct {
@@ -51,20 +55,30 @@ func (b *bench) startPostern(with setup) (s *server, err error) {
 	if s.database != "" {
 		settings += fmt.Sprintf("database = %q\n", s.database)
 	}
-	settings += fmt.Sprintf("[apps.default]\nid = %q\n%s\n", appID, cmp.Or(with.app, "mail.catch = true"))
-	flags := []string{"--data", filepath.Join(s.dir, "data"), "--config", filepath.Join(s.dir, "postern.toml")}
-	if err := os.WriteFile(flags[3], []byte(settings), 0o600); err != nil {
+	settings += fmt.Sprintf("apps.other.id = %q\n[apps.default]\nid = %q\n%s\n", otherAppID, appID, cmp.Or(with.app, "mail.catch = true"))
+	if err := os.WriteFile(filepath.Join(s.dir, "postern.toml"), []byte(settings), 0o600); err != nil {
 		return nil, err
 	}
-	create := exec.CommandContext(b.ctx, b.postern, append([]string{"key", "create", "--app", "default", "--scope", "submit,read,admin"}, flags...)...)
-	var complaint strings.Builder
-	create.Stderr = &complaint
-	key, err := create.Output()
-	if err != nil {
-		return nil, fmt.Errorf("%w: %s", err, &complaint)
+	if s.key, err = b.command(s, "key", "create", "--app", "default", "--scope", "submit,read,admin"); err != nil {
+		return nil, err
 	}
-	s.key = strings.TrimSpace(string(key))
-	return s, s.start(b.postern, append([]string{"serve"}, flags...)...)
+	return s, s.start(b.postern, append([]string{"serve"}, s.flags()...)...)
+}
+
+func (s *server) flags() []string {
+	return []string{"--data", filepath.Join(s.dir, "data"), "--config", filepath.Join(s.dir, "postern.toml")}
+}
+
+// command runs a command about the server, and returns its output.
+func (b *bench) command(s *server, args ...string) (string, error) {
+	cmd := exec.CommandContext(b.ctx, b.postern, slices.Concat(args[:1], s.flags(), args[1:])...)
+	var complaint strings.Builder
+	cmd.Stderr = &complaint
+	output, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w: %s", args[0], err, &complaint)
+	}
+	return strings.TrimSpace(string(output)), nil
 }
 
 // onPostern makes a turn of a measurement on a fresh server.

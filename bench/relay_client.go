@@ -27,10 +27,17 @@ type mailbox struct {
 	token      [32]byte
 }
 
+// Mailboxes from this number on are in the other app.
+const otherAppMailboxes = 1 << 30
+
 func mailboxNumber(n int) mailbox {
+	app := appID
+	if n >= otherAppMailboxes {
+		app = otherAppID
+	}
 	token := sha256.Sum256(binary.AppendVarint(nil, int64(n)))
 	return mailbox{
-		path:  fmt.Sprintf("/v1/%s/mailbox/%x", appID, token[:16]),
+		path:  fmt.Sprintf("/v1/%s/mailbox/%x", app, token[:16]),
 		auth:  "Authorization: Bearer " + base64.RawURLEncoding.EncodeToString(token[:]) + "\r\n",
 		token: token,
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"log"
+	"math/rand/v2"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -45,6 +46,7 @@ func (p paced) step() error {
 func every(interval time.Duration, dial dialer) dialer {
 	return func(number int) (client, error) {
 		c, err := dial(number)
+		time.Sleep(rand.N(min(interval, 20*time.Millisecond))) // so that the clients do not step together
 		return paced{c, time.NewTicker(interval)}, err
 	}
 }

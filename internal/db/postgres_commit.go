@@ -35,6 +35,9 @@ const (
 	readClock = `SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint`
 
 	counterStripes = 16
+
+	// pgx copies all that it sends at once into one buffer.
+	maxQueuedBytes = 1 << 20
 )
 
 // commit makes a round trip for each step of the operations, rather than for
@@ -126,10 +129,11 @@ func (p *postgres) lockNumbers(locks []Lock) []int64 {
 
 // pipeline is a [session] that sends statements only when a result is needed.
 type pipeline struct {
-	ctx    context.Context
-	conn   *pgx.Conn
-	batch  *batch
-	queued pgx.Batch
+	ctx         context.Context
+	conn        *pgx.Conn
+	batch       *batch
+	queued      pgx.Batch
+	queuedBytes int
 }
 
 // runOperations runs each operation once no earlier one holds its rows.
@@ -172,7 +176,17 @@ func (s *pipeline) runOperations() {
 	}
 }
 
-func (s *pipeline) exec(sql string, args Args) { s.enqueue(sql, args, nil) }
+func (s *pipeline) exec(sql string, args Args) {
+	s.enqueue(sql, args, nil)
+	for _, arg := range args {
+		if data, ok := arg.([]byte); ok {
+			s.queuedBytes += len(data)
+		}
+	}
+	if s.queuedBytes >= maxQueuedBytes {
+		s.send()
+	}
+}
 
 func (s *pipeline) query(sql string, args Args, each func(Record) error, yield func()) error {
 	stopped := s.enqueue(sql, args, each)
@@ -208,7 +222,7 @@ func (s *pipeline) enqueue(sql string, args Args, each func(Record) error) (stop
 
 func (s *pipeline) send() {
 	queued := s.queued
-	s.queued = pgx.Batch{}
+	s.queued, s.queuedBytes = pgx.Batch{}, 0
 	if s.batch.failure != nil || queued.Len() == 0 {
 		return
 	}

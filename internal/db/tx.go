@@ -120,7 +120,7 @@ func (tx *Tx) Counter(name string) (int64, error) {
 	}
 	if !known {
 		scan := func(r Record) error { return r.Scan(&stored) }
-		if err := b.session.query(readCounter, Args{name}, scan, nil); err != nil {
+		if err := b.session.query(readCounter, Args{name}, scan, tx.yield); err != nil {
 			return 0, err
 		}
 	}
