@@ -7,10 +7,13 @@ import (
 
 // A Layout locates the top-level header in the input.
 type Layout struct {
-	Start  int     // the first field, after any BOM, blank lines and mbox line
+	Start  int     // the first field, after any BOM, blank lines, mbox line and title
 	Fields []Field // they cover input[Start:End] without gaps
 	End    int     // after the last field's line end
 	Body   int     // after the blank line, if there is one
+
+	// Titled says that a title, which is any other text, comes before Start.
+	Titled bool
 
 	raw []byte
 }
@@ -30,7 +33,7 @@ func Split(raw []byte) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Layout{Start: start, Fields: make([]Field, len(p.fields)), Body: body, raw: raw}
+	l := &Layout{Start: start, Fields: make([]Field, len(p.fields)), Body: body, Titled: start > p.skipEnvelope(0), raw: raw}
 	for i, f := range p.fields {
 		l.Fields[i] = Field{Name: string(raw[f.start:f.nameEnd]), Start: f.start, End: f.next}
 		l.End = f.next

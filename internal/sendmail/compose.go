@@ -108,7 +108,8 @@ func complete(raw []byte, author mail.Address, domain string) []byte {
 	from := "From: " + author.String() + newline
 
 	header, err := eml.Split(raw)
-	if invalid, ok := errors.AsType[*eml.InvalidError](err); ok && isText(invalid.Cause) {
+	// Text that starts with no field is all body, even if "Date:" starts a later line.
+	if invalid, ok := errors.AsType[*eml.InvalidError](err); ok && isText(invalid.Cause) || err == nil && header.Titled {
 		return append([]byte(from+newline), raw...) // as from: df | sendmail root
 	} else if err != nil {
 		return raw

@@ -30,6 +30,8 @@ func TestCompose(t *testing.T) {
 		"-f and -F":     {Options{Sender: "www", FullName: "Shop, Inc."}, "To: c@d\n\n", "From: \"Shop, Inc.\" <www@box.test>\nTo: c@d\n\n", "www@box.test"},
 		"-f <>":         {Options{Sender: "<>"}, whole, whole, ""},
 		"no header":     {Options{}, "Filesystem: full\n", from + "\nFilesystem: full\n", ""},
+		"git log":       {Options{}, "commit 1a2b\nDate: today\n\nFix\n", from + "\ncommit 1a2b\nDate: today\n\nFix\n", ""},
+		"an mbox line":  {Options{}, "From a@b Mon\n" + whole, "From a@b Mon\n" + whole, ""},
 		"JSON output":   {Options{}, `{"ok": true}`, from + "\n" + `{"ok": true}`, ""},
 		"no input":      {Options{}, "", from + "\n", ""},
 		"BOM":           {Options{}, "\ufeffTO: bo\n\n", "\ufeff" + from + "TO: bo@box.test\n\n", ""},
