@@ -91,6 +91,8 @@ func describeForeign(resp *http.Response) string {
 		return fmt.Sprintf("%s, to %q; redirects are not followed, so give the final address", answered, location)
 	case resp.StatusCode == http.StatusRequestEntityTooLarge:
 		return answered + ", which comes from a proxy in front of postern; raise its limit on request bodies"
+	case resp.StatusCode == http.StatusRequestURITooLong, resp.StatusCode == http.StatusRequestHeaderFieldsTooLarge:
+		return answered + ", since the envelope is too long for a request; name fewer recipients, or leave them to the message's header"
 	case resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests:
 		return answered + ", which comes from a proxy in front of postern"
 	}
@@ -152,8 +154,8 @@ func Refused(err error) bool {
 		return false
 	}
 	switch p.Status {
-	case http.StatusRequestEntityTooLarge:
-		return true
+	case http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong, http.StatusRequestHeaderFieldsTooLarge:
+		return true // whoever says so
 	case http.StatusBadRequest, http.StatusForbidden, http.StatusConflict, http.StatusUnprocessableEntity:
 		return p.Code != "" && !p.LacksScope
 	}

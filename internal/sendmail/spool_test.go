@@ -88,6 +88,8 @@ func TestWhatEachAnswerDoesToTheSpool(t *testing.T) {
 		"wrong scope":      {&mailclient.Problem{Status: 403, Code: mailclient.CodeForbidden, LacksScope: true}, needsHelp},
 		"wrong address":    {&mailclient.Problem{Status: 404}, needsHelp},
 		"wrong sender":     {&mailclient.Problem{Status: 403, Code: mailclient.CodeForbidden}, aside},
+		"long envelope":    {&mailclient.Problem{Status: 431}, aside},
+		"long for a proxy": {&mailclient.Problem{Status: 414}, aside},
 		"unrouted address": {&mailclient.Problem{Status: 422, Code: mailclient.CodeNoRoute, Recipient: "bo@h"}, aside},
 	} {
 		t.Run(name, func(t *testing.T) {
