@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -27,8 +28,8 @@ func newMailCommand(p *Process) *cobra.Command {
 }
 
 // listMail finds the files that paths stand for, so that a mistyped one stops
-// the command before anything is sent.
-func listMail(ctx context.Context, p *Process, paths []string) (*mailfile.Listing, error) {
+// the command before anything is sent. stdin makes the source for "-".
+func listMail(ctx context.Context, p *Process, paths []string, stdin func(string, io.Reader) mailfile.Source) (*mailfile.Listing, error) {
 	listing := new(mailfile.Listing)
 	for i, path := range paths {
 		if path != "-" {
@@ -42,7 +43,7 @@ func listMail(ctx context.Context, p *Process, paths []string) (*mailfile.Listin
 		if slices.Contains(paths[:i], "-") {
 			return nil, usagef("standard input (-) can be read only once")
 		}
-		listing.Sources = append(listing.Sources, mailfile.Stream("standard input", p.input(ctx)))
+		listing.Sources = append(listing.Sources, stdin("standard input", p.input(ctx)))
 	}
 
 	const shown = 5

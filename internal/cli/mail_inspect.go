@@ -38,7 +38,7 @@ FILE may also be an mbox, a Maildir, a folder, or - for standard input.`,
 }
 
 func inspectMail(ctx context.Context, p *Process, paths []string, asJSON bool) error {
-	listing, err := listMail(ctx, p, paths)
+	listing, err := listMail(ctx, p, paths, mailfile.Stream)
 	if err != nil {
 		return err
 	}

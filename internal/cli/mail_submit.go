@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,7 @@ type submitFlags struct {
 	allowPlaintext bool
 	envelope       mailclient.Envelope
 	idempotencyKey string
+	single         bool
 	json           bool
 }
 
@@ -48,6 +50,9 @@ if running it again later may finish the job.`,
 			if len(paths) == 0 {
 				return usagef("name the mail to submit: files, folders, or - for standard input")
 			}
+			if f.single && !slices.Equal(paths, []string{"-"}) {
+				return usagef("--single is for standard input alone; give - as the only path")
+			}
 			if cmd.Flags().Changed("idempotency-key") && f.idempotencyKey == "" {
 				return usagef("--idempotency-key is empty")
 			}
@@ -61,6 +66,7 @@ if running it again later may finish the job.`,
 	flags.StringVar(&f.envelope.From, "from", "", "the envelope sender's `ADDRESS`, in place of the From header")
 	flags.StringArrayVar(&f.envelope.To, "to", nil, "a recipient's `ADDRESS`, in place of To, Cc and Bcc; may be repeated")
 	flags.StringVar(&f.idempotencyKey, "idempotency-key", "", "the `KEY` under which the server stores a single message once")
+	flags.BoolVar(&f.single, "single", false, "standard input is one message and never an mbox, as when a mail server pipes it")
 	flags.BoolVar(&f.json, "json", false, "print each of the server's answers as a line of JSON")
 	return cmd
 }
@@ -94,7 +100,11 @@ func submitMail(ctx context.Context, p *Process, f *submitFlags, paths []string)
 		return err
 	}
 	defer client.Close()
-	listing, err := listMail(ctx, p, paths)
+	stdin := mailfile.Stream
+	if f.single {
+		stdin = mailfile.Piped
+	}
+	listing, err := listMail(ctx, p, paths, stdin)
 	if err != nil {
 		return err
 	}

@@ -27,10 +27,18 @@ const (
 	unknown    format = iota
 	oneMessage        // even if it starts as an mbox does
 	mbox
+	piped // one message, after any mbox line
 )
 
 // Stream returns a source that reads r.
 func Stream(name string, r io.Reader) Source { return Source{Name: name, Size: -1, stream: r} }
+
+// Piped returns a source that reads one message from a mail server's pipe. Such
+// a server puts an mbox line first and leaves the body as it is, so whoever
+// wrote the body could otherwise have it split into messages of their own.
+func Piped(name string, r io.Reader) Source {
+	return Source{Name: name, Size: -1, stream: r, named: piped}
+}
 
 // A Message is one message of a [Source], or the reason why it cannot be had.
 type Message struct {
@@ -68,7 +76,12 @@ func (r *reader) read(s Source, yield func(Message) bool) bool {
 	r.in.Reset(&stickyReader{Reader: stream})
 
 	head, _ := r.in.Peek(window) // a failure comes again with the next read
-	if start, ok := mboxStart(head); ok && s.named != oneMessage {
+	switch start, ok := mboxStart(head); {
+	case !ok || s.named == oneMessage:
+	case s.named == piped:
+		// The line holds the time of the attempt, and a retry must have the same bytes.
+		_, _ = r.in.Discard(start + bytes.IndexByte(head[start:], '\n') + 1) // they are buffered
+	default:
 		return r.mbox(s.Name, head[:start], yield)
 	}
 	return yield(r.whole(s))
@@ -82,7 +95,7 @@ func (r *reader) whole(s Source) Message {
 	m := Message{Source: s.Name, Only: true, Bytes: max(n, s.Size), Err: err}
 	switch {
 	case err != nil:
-	case s.named == mbox && bytes.Contains(r.buf.Bytes(), []byte("\n"+fromPrefix)):
+	case isDamagedMbox(s.named, r.buf.Bytes()):
 		m.Err = errNoSeparator // or all its messages would go out as one
 	case n > eml.MaxBytes:
 		m.Err = TooLarge()

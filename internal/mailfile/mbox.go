@@ -35,6 +35,26 @@ func mboxStart(head []byte) (int, bool) {
 	return len(head) - len(rest), ok && !bytes.HasPrefix(bytes.TrimLeft(sender, " \t"), []byte(":"))
 }
 
+// isDamagedMbox reports whether content, which starts with no separator, is an
+// mbox all the same. Without a name that says so, it takes text before the first
+// header and a separator later on: a whole message may well quote one.
+func isDamagedMbox(named format, content []byte) bool {
+	_, rest, found := bytes.Cut(content, []byte("\n"+fromPrefix))
+	if !found || named != unknown {
+		return found && named == mbox
+	}
+	header, err := eml.Split(content[:min(len(content), window)])
+	if err != nil || !header.Titled {
+		return false
+	}
+	for after := range bytes.SplitSeq(rest, []byte("\n"+fromPrefix)) {
+		if line, _, _ := bytes.Cut(after, []byte("\n")); dated.Match(line) {
+			return true
+		}
+	}
+	return false
+}
+
 // mbox yields the messages of an mbox (RFC 4155), whose first separator comes
 // after preamble.
 func (r *reader) mbox(name string, preamble []byte, yield func(Message) bool) bool {

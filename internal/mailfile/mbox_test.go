@@ -145,9 +145,25 @@ func TestAnMboxWithCRAloneIsNamed(t *testing.T) {
 
 func TestAnMboxWithADamagedStartIsNotOneMessage(t *testing.T) {
 	for input, want := range map[string]error{"Export of 4 January\n" + mboxOf(one, two): errNoSeparator, mboxOf(one, two)[1:]: errNoSeparator, one: nil} {
-		listing := Listing{Sources: []Source{{stream: strings.NewReader(input), named: namedFormat("a.mbox")}}}
-		if got := slices.Collect(listing.Messages()); len(got) != 1 || !errors.Is(got[0].Err, want) {
-			t.Errorf("%q gave %+v", input, got)
+		for _, name := range []string{"a.mbox", "Inbox"} {
+			listing := Listing{Sources: []Source{{stream: strings.NewReader(input), named: namedFormat(name)}}}
+			if got := slices.Collect(listing.Messages()); len(got) != 1 || !errors.Is(got[0].Err, want) {
+				t.Errorf("%q as %s gave %+v", input, name, got)
+			}
+		}
+	}
+}
+
+func TestAMessageThatQuotesAnMboxStaysWhole(t *testing.T) {
+	quoting := one + "\n>From a quote\n\n" + separator + two
+	for name, source := range map[string]Source{
+		"without an mbox line": Stream("input", strings.NewReader(quoting)),
+		"piped":                Piped("input", strings.NewReader(quoting)),
+		"piped with that line": Piped("input", strings.NewReader(separator+quoting)),
+	} {
+		listing := Listing{Sources: []Source{source}}
+		if diff := cmp.Diff([]string{quoting}, contents(slices.Collect(listing.Messages()))); diff != "" {
+			t.Errorf("%s:\n%s", name, diff)
 		}
 	}
 }
