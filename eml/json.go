@@ -3,6 +3,7 @@ package eml
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"io"
 	"slices"
 	"strconv"
 	"time"
@@ -21,7 +22,35 @@ func (m *Message) AppendJSON(dst []byte) []byte { return m.AppendJSONWith(dst, n
 func (m *Message) AppendJSONWith(dst []byte, extend func(dst []byte, index int) []byte) []byte {
 	text := len(m.Text) + len(m.HTML)
 	dst = slices.Grow(dst, text+text/8+128*len(m.Headers)+256*len(m.Attachments)+1024)
+	dst = m.appendHeaderMembers(dst)
+	dst = appendMember(dst, `,"text":`, m.Text)
+	dst = appendMember(dst, `,"html":`, m.HTML)
+	return m.appendPartMembers(dst, extend)
+}
 
+// WriteJSON writes what AppendJSON appends. It encodes the text and the HTML a
+// piece at a time, since escapes can make them six times as long.
+func (m *Message) WriteJSON(w io.Writer) error {
+	const piece = 64 << 10
+	pending := m.appendHeaderMembers(nil)
+	for _, member := range []struct{ key, text string }{{`,"text":"`, m.Text}, {`,"html":"`, m.HTML}} {
+		pending = append(pending, member.key...)
+		text := member.text
+		for ; len(text) > piece; text = text[piece:] {
+			pending = appendEscaped(pending, text[:piece])
+			if _, err := w.Write(pending); err != nil {
+				return err
+			}
+			pending = pending[:0]
+		}
+		pending = append(appendEscaped(pending, text), '"')
+	}
+	_, err := w.Write(m.appendPartMembers(pending, nil))
+	return err
+}
+
+// appendHeaderMembers opens the object.
+func (m *Message) appendHeaderMembers(dst []byte) []byte {
 	dst = appendMember(dst, `{"subject":`, m.Subject)
 	dst = appendMember(dst, `,"message_id":`, m.MessageID)
 	if m.Date == nil {
@@ -36,11 +65,13 @@ func (m *Message) AppendJSONWith(dst []byte, extend func(dst []byte, index int) 
 	dst = appendList(dst, `,"reply_to":`, m.ReplyTo, appendAddress)
 	dst = appendList(dst, `,"in_reply_to":`, m.InReplyTo, appendString)
 	dst = appendList(dst, `,"references":`, m.References, appendString)
-	dst = appendList(dst, `,"headers":`, m.Headers, func(dst []byte, h Header) []byte {
+	return appendList(dst, `,"headers":`, m.Headers, func(dst []byte, h Header) []byte {
 		return append(appendMember(appendMember(dst, `{"name":`, h.Name), `,"value":`, h.Value), '}')
 	})
-	dst = appendMember(dst, `,"text":`, m.Text)
-	dst = appendMember(dst, `,"html":`, m.HTML)
+}
+
+// appendPartMembers closes the object.
+func (m *Message) appendPartMembers(dst []byte, extend func(dst []byte, index int) []byte) []byte {
 	index := 0
 	dst = appendList(dst, `,"attachments":`, m.Attachments, func(dst []byte, a Attachment) []byte {
 		dst = appendMember(dst, `{"filename":`, a.Filename)
@@ -101,8 +132,12 @@ var jsonEscapes = func() (escapes [256]uint64) {
 
 // appendString appends s, which is valid UTF-8, as a JSON string.
 func appendString(dst []byte, s string) []byte {
+	return append(appendEscaped(append(dst, '"'), s), '"')
+}
+
+// appendEscaped changes only ASCII, so s may start or end within a character.
+func appendEscaped(dst []byte, s string) []byte {
 	const piece, longestEscape = 128, len(`\u0000`)
-	dst = append(dst, '"')
 	for len(s) > 0 {
 		size := min(len(s), piece)
 		if room := longestEscape*size + 8; cap(dst)-len(dst) < room {
@@ -111,7 +146,7 @@ func appendString(dst []byte, s string) []byte {
 		dst = dst[:len(dst)+escape(dst[len(dst):cap(dst)], s[:size])]
 		s = s[size:]
 	}
-	return append(dst, '"')
+	return dst
 }
 
 func escapedSize(s string) (size int) {
