@@ -1,0 +1,71 @@
+package console_test
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/postern-relay/postern/eml"
+	"github.com/postern-relay/postern/internal/apikey"
+	"github.com/postern-relay/postern/internal/store/storetest"
+)
+
+func TestInspect(t *testing.T) {
+	r := newRig(t, storetest.Open(t))
+	u, message := r.signIn(r.shop, apikey.All), plainMail("Hi", "ann@example.org")
+	atLimit := message + strings.Repeat("x", eml.MaxBytes-len(message))
+	for content, phrases := range map[string][]string{
+		htmlMail(1, 1): {
+			"a.eml is within all eight limits", "Your receipt", "logo.gif",
+			"header_count fields in one header 4 of 500", "3 of 200", "2 of 20", "1 of 50",
+		},
+		atLimit:       {"within all eight limits", "bytes in the message 10 MiB of 10 MiB"},
+		atLimit + "x": {"413 payload_too_large", "breaks the limit body_bytes"},
+		strings.Repeat("Received: hop\r\n", 500) + message: {
+			"422 email_too_complex", "breaks the limit header_count", "Line 501, in part 1: From: shop@example.com",
+		},
+		`{"subject": "Hi"}`: {"422 invalid_email", "JSON"},
+		"":                  {"would be refused", "empty"},
+	} {
+		u.inspect("a.eml", content).want(http.StatusOK).says(phrases...).lacks("/attachments/")
+	}
+
+	u.inspect("", "").want(http.StatusBadRequest).says("choose an .eml file")
+	cutShort := "--b\r\nContent-Disposition: form-data; name=file; filename=a.eml\r\n\r\n" + message
+	u.with("Content-Type", "multipart/form-data; boundary=b").do(http.MethodPost, "/inspect", strings.NewReader(cutShort)).want(http.StatusBadRequest)
+
+	u.get("/").says("Nothing here yet")
+	if held := r.Memory.Held(); held != 0 {
+		t.Errorf("%d bytes are still held", held)
+	}
+}
+
+// FuzzInspect checks that any file gets a whole page, with no markup but the console's.
+func FuzzInspect(f *testing.F) {
+	cases, _ := filepath.Glob("../../eml/testdata/cases/*.eml")
+	if len(cases) == 0 {
+		f.Fatal("the parser's cases have moved")
+	}
+	for _, name := range cases {
+		content, err := os.ReadFile(name)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(string(content))
+	}
+	const mark = "<blink>\u202e"
+	f.Add(strings.ReplaceAll("Subject: #\nFrom: \"#\" <a@b>\nX: #\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\n#\n--b\nContent-Type: a/b; name=\"#\"; charset=\"#\"\nContent-Transfer-Encoding: #\n\n", "#", mark))
+
+	f.Fuzz(func(t *testing.T, content string) {
+		r := newRig(t, storetest.Open(t))
+		page := r.signIn(r.shop, apikey.Submit).inspect(mark, content).want(http.StatusOK).lacks("<blink")
+		if outsideFrame, _, _ := strings.Cut(page.Body.String(), "<iframe"); strings.Contains(outsideFrame, "\u202e") {
+			t.Error("the page's text can be reordered")
+		}
+		if !strings.HasSuffix(page.Body.String(), "</html>\n") {
+			t.Error("the page is not whole")
+		}
+	})
+}
