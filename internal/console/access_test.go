@@ -191,7 +191,7 @@ func TestASignInLastsTwelveHours(t *testing.T) {
 func TestPagesAreLockedDown(t *testing.T) {
 	r := newRig(t, storetest.Open(t))
 	u, withHTML := r.signIn(r.shop, apikey.All), r.failedMessage()
-	for _, path := range []string{"/", "/sign-in", "/messages", "/keys", "/inspect", "/nowhere", r.submit(r.shop, plainMail("Hi", "a@example.org")), withHTML} {
+	for _, path := range []string{"/", "/sign-in", "/messages", "/keys", "/inspect", "/nowhere", r.submit(r.shop, plainMail("a@example.org")), withHTML} {
 		header := u.get(path).Header()
 		policy := header.Get("Content-Security-Policy")
 		if !strings.HasPrefix(policy, "default-src 'none'; script-src 'self';") || !strings.Contains(policy, "frame-ancestors 'none'") ||

@@ -47,7 +47,7 @@ type scale struct {
 // top returns a round amount, of at least peak, whose half is whole.
 func (s scale) top(peak int64) int64 {
 	for magnitude := 1.0; ; magnitude *= s.base {
-		for _, factor := range []float64{2, 4, 6, 10, 20, 40, 60, 100, 200, 400, 600} {
+		for _, factor := range []float64{2, 4, 6, 8, 10, 20, 40, 60, 80, 100, 200, 400, 600, 800} {
 			if factor <= s.base && factor*magnitude >= float64(peak) {
 				return int64(factor * magnitude)
 			}

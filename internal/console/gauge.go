@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -29,9 +28,5 @@ func (g gauge) Percent() int64 {
 }
 
 func limitGauge(u eml.Usage) gauge {
-	g := gauge{Label: string(u.Limit), Note: u.Limit.Counts(), Used: int64(u.Used), Cap: int64(u.Maximum), unit: humanize.Comma}
-	if strings.HasSuffix(g.Label, "_bytes") {
-		g.unit = bytesText
-	}
-	return g
+	return gauge{Label: string(u.Limit), Note: u.Limit.Counts(), Used: int64(u.Used), Cap: int64(u.Maximum), unit: humanize.Comma}
 }

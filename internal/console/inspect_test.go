@@ -14,14 +14,14 @@ import (
 
 func TestInspect(t *testing.T) {
 	r := newRig(t, storetest.Open(t))
-	u, message := r.signIn(r.shop, apikey.All), plainMail("Hi", "ann@example.org")
+	u, message := r.signIn(r.shop, apikey.All), plainMail("ann@example.org")
 	atLimit := message + strings.Repeat("x", eml.MaxBytes-len(message))
 	for content, phrases := range map[string][]string{
 		htmlMail(1, 1): {
 			"a.eml is within all eight limits", "Your receipt", "logo.gif",
 			"header_count fields in one header 4 of 500", "3 of 200", "2 of 20", "1 of 50",
 		},
-		atLimit:       {"within all eight limits", "bytes in the message 10 MiB of 10 MiB"},
+		atLimit:       {"within all eight limits", "bytes in the message 10,485,760 of 10,485,760"},
 		atLimit + "x": {"413 payload_too_large", "breaks the limit body_bytes"},
 		strings.Repeat("Received: hop\r\n", 500) + message: {
 			"422 email_too_complex", "breaks the limit header_count", "Line 501, in part 1: From: shop@example.com",

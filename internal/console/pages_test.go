@@ -35,7 +35,7 @@ func TestOverview(t *testing.T) {
 		appURL := "https://post.example.com/v1/" + r.shop.App.String()
 		u.get("/").says("Nothing here yet", "postern pair laptop --relay '"+appURL+"'", "Accepted 0 Replayed 0 Refused 0")
 
-		once := "Message-ID: <1@example.com>\r\n" + plainMail("Hi", "ann@example.org")
+		once := "Message-ID: <1@example.com>\r\n" + plainMail("ann@example.org")
 		for _, message := range []string{once, once, once, "{}", "{}", "{}", ""} {
 			_, _ = r.trySubmit(r.shop, message) // the page tells what became of it
 		}
@@ -80,7 +80,7 @@ func TestAMessageFromFailureToDeletion(t *testing.T) {
 	storetest.Run(t, func(t *testing.T, st *store.Store) {
 		r := newRig(t, st)
 		u := r.signIn(r.shop, apikey.All)
-		message := plainMail("Hi", "a@example.org, gone@example.org, b@example.org")
+		message := plainMail("a@example.org, gone@example.org, b@example.org")
 		path := r.submit(r.shop, message)
 		storetest.Conclude(t, st, r.shop.App, func(recipient string) mail.Status {
 			if recipient == "gone@example.org" {

@@ -76,8 +76,8 @@ func (r *rig) submit(key apikey.Key, message string) string {
 	return "/messages/" + receipt.ID.String()
 }
 
-func plainMail(subject, to string) string {
-	return "From: shop@example.com\r\nTo: " + to + "\r\nSubject: " + subject + "\r\n\r\nHello.\r\n"
+func plainMail(to string) string {
+	return "From: shop@example.com\r\nTo: " + to + "\r\nSubject: Hi\r\n\r\nHello.\r\n"
 }
 
 // A user sends the same headers with every request.

@@ -14,7 +14,7 @@ import (
 // a large image named a thousand times would make a page of gigabytes.
 const imageBudget = eml.MaxBytes * 3 / 2
 
-var cidInCSS = regexp.MustCompile(`(?i)\bcid:[^\s"'()]+`)
+var cidInCSS = regexp.MustCompile(`cid:[^\s"'()]+`)
 
 // images turns references to a message's own parts into data: URLs.
 type images struct {
@@ -38,6 +38,7 @@ func newImages(attachments []eml.Attachment) *images {
 // resolve returns a data: URL for an image, or "" if it cannot be shown.
 func (im *images) resolve(source string) string {
 	if _, ok := cutScheme(source, "data:image/"); ok || source == "" {
+		im.spent += len(source)
 		return source
 	}
 	id, ok := cutScheme(source, "cid:")

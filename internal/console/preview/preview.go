@@ -21,22 +21,30 @@ const prologue = `<!doctype html>` +
 	`<meta http-equiv="x-dns-prefetch-control" content="off">` +
 	`<style>html{color:#111;font:15px/1.5 system-ui,sans-serif;overflow-wrap:break-word}body{margin:20px}</style>`
 
+// mostMarkup bounds a document, its images apart. Browsers take seconds to lay out more.
+const mostMarkup = 2 << 20
+
 // A Document is an e-mail's HTML, made inert.
 type Document struct {
 	HTML    string
-	Remote  int // images that are elsewhere, and were left out
-	Missing int // images that the message should hold but does not, or repeats too often
+	Remote  int  // images that are elsewhere, and were left out
+	Missing int  // images that the message should hold but does not, or repeats too often
+	Clipped bool // its end was left out
 }
 
 // Of returns the message's HTML with its cid: images in place.
 func Of(m *eml.Message) Document {
 	w := writer{images: newImages(m.Attachments)}
+	w.out.Grow(len(prologue) + min(len(m.HTML)*3/2, mostMarkup))
 	w.out.WriteString(prologue)
 	tokens := html.NewTokenizer(strings.NewReader(m.HTML))
 	for within := ""; ; { // the element whose raw text comes next, if any
-		switch kind := tokens.Next(); kind {
+		if w.out.Len() > w.room() {
+			return w.document()
+		}
+		switch tokens.Next() {
 		case html.ErrorToken:
-			return Document{w.out.String(), w.images.remote, w.images.missing}
+			return w.document()
 		case html.TextToken:
 			w.text(within, tokens.Raw())
 		case html.StartTagToken, html.SelfClosingTagToken:
@@ -57,6 +65,14 @@ func Of(m *eml.Message) Document {
 type writer struct {
 	out    strings.Builder
 	images *images
+}
+
+func (w *writer) room() int { return mostMarkup + w.images.spent }
+
+// document may end within a tag, which a browser then drops.
+func (w *writer) document() Document {
+	end := min(w.out.Len(), w.room())
+	return Document{HTML: w.out.String()[:end], Remote: w.images.remote, Missing: w.images.missing, Clipped: end < w.out.Len()}
 }
 
 func (w *writer) text(within string, text []byte) {
@@ -93,7 +109,9 @@ func (w *writer) open(tag html.Token) {
 }
 
 func (w *writer) attribute(name, value string) {
-	w.out.WriteString(" " + name + `="` + html.EscapeString(value) + `"`)
+	for _, piece := range [...]string{" ", name, `="`, html.EscapeString(value), `"`} {
+		w.out.WriteString(piece)
+	}
 }
 
 // leadsOut reports whether a link names its own scheme and host. A relative one

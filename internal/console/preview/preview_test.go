@@ -67,6 +67,18 @@ func TestRepeatingAnImageCannotInflateThePage(t *testing.T) {
 	}
 }
 
+func TestLongMarkupIsClipped(t *testing.T) {
+	for markup, clipped := range map[string]bool{
+		strings.Repeat("<", 9<<20):                              true,
+		strings.Repeat("<a href=http://a>", 500_000):            true,
+		`<img src="` + logo + strings.Repeat("A", 9<<20) + `">`: false,
+	} {
+		if d := previewOf(t, markup, ""); d.Clipped != clipped || (len(d.HTML) == mostMarkup) != clipped {
+			t.Errorf("%.20s: %d bytes, clipped %t", markup, len(d.HTML), d.Clipped)
+		}
+	}
+}
+
 // FuzzOf reads the result as a browser would, and looks for anything that acts or loads.
 func FuzzOf(f *testing.F) {
 	for markup := range examples() {
