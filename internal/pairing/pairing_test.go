@@ -169,6 +169,15 @@ func TestPairingSurvivesALostRequestOrAnswer(t *testing.T) {
 	})
 }
 
+func TestPairingOutlastsPassingRefusals(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := inMemory(t)
+		joining := w.refusing("/c2p/1", http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusBadGateway)
+		offerer := w.offer()
+		wantPaired(t, offerer, joining.join(offerer.Invitation))
+	})
+}
+
 func TestSideThatFallsSilentLeavesNoLink(t *testing.T) {
 	onBothRelays(t, func(t *testing.T, w world) {
 		w = w.intercepting("/p2c/2", func(*http.Request) (*http.Response, error) { return nil, io.ErrUnexpectedEOF })
@@ -202,16 +211,7 @@ func TestDamagedMessageLeavesTheOffererNoLink(t *testing.T) {
 func TestOffererDrawsAgainUnlessItsClaimIsNew(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := inMemory(t)
-		taken := []int{http.StatusNoContent, http.StatusForbidden}
-		crowded := w.intercepting("", func(r *http.Request) (*http.Response, error) {
-			if len(taken) == 0 {
-				return w.network.RoundTrip(r)
-			}
-			answer := &http.Response{StatusCode: taken[0], Body: http.NoBody}
-			taken = taken[1:]
-			return answer, nil
-		})
-		offerer := crowded.offer()
+		offerer := w.refusing("", http.StatusNoContent, http.StatusForbidden).offer()
 		wantPaired(t, offerer, w.join(offerer.Invitation))
 	})
 }

@@ -150,5 +150,6 @@ func persist(ctx context.Context, woken <-chan struct{}, try func() (done bool, 
 
 // isFinal reports whether the relay would give the same status to a retry.
 func isFinal(status int) bool {
-	return status != 0 && status < http.StatusInternalServerError && status != http.StatusTooManyRequests
+	return status != 0 && status < http.StatusInternalServerError &&
+		status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
 }

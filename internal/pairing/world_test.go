@@ -69,6 +69,18 @@ func (w world) intercepting(suffix string, intercept roundTripper) world {
 	return w
 }
 
+// refusing is [world.intercepting] that answers with each status once.
+func (w world) refusing(suffix string, statuses ...int) world {
+	return w.intercepting(suffix, func(r *http.Request) (*http.Response, error) {
+		if len(statuses) == 0 {
+			return w.network.RoundTrip(r)
+		}
+		answer := &http.Response{StatusCode: statuses[0], Body: http.NoBody}
+		statuses = statuses[1:]
+		return answer, nil
+	})
+}
+
 func (w world) client() *http.Client { return &http.Client{Transport: w.network} }
 
 // A device is one side of a pairing, running in the background.
