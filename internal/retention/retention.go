@@ -20,13 +20,12 @@ import (
 )
 
 const (
-	keepFailed = 30 * 24 * time.Hour
-	keepKeys   = 30 * 24 * time.Hour
+	keepKeys = 30 * 24 * time.Hour
 
 	// Each batch shares a commit with requests, so it is small, and is followed
 	// by a rest of several times its own length.
 	messageBatch = 16
-	keyBatch     = 64
+	keyBatch     = 256
 	restFactor   = 2
 
 	// reindexEvery is how long an erased message's words may stay in the search index.
@@ -96,10 +95,9 @@ func (s *Sweeper) Run(ctx context.Context) {
 	start := func(name string, every time.Duration, work step) {
 		jobs.Go(func() { s.repeat(ctx, name, every, work) })
 	}
-	start("expire messages", time.Second, s.eachApp(s.expire))
+	start("expire messages", time.Second, s.eachApp((&expiry{Sweeper: s, arrived: map[uuid.UUID]int64{}}).step))
 	start("index messages", time.Second, s.eachApp(func(ctx context.Context, app App) (bool, error) { return s.store.Index(ctx, app.ID) }))
 	start("reindex messages", reindexEvery, whole(s.store.Reindex))
-	start("measure storage", 5*time.Second, s.eachApp(s.measure))
 	start("forget idempotency keys", time.Minute, func(ctx context.Context) (bool, error) {
 		due, err := s.store.ForgetKeys(ctx, keepKeys, keyBatch)
 		return due == keyBatch, err
@@ -152,28 +150,4 @@ func (s *Sweeper) eachApp(work func(context.Context, App) (more bool, err error)
 		}
 		return anyMore, errs
 	}
-}
-
-func (s *Sweeper) expire(ctx context.Context, app App) (more bool, err error) {
-	for status, age := range map[mail.Status]time.Duration{
-		mail.Stored:    app.Keep,
-		mail.Delivered: app.Keep,
-		mail.Failed:    max(app.Keep, keepFailed),
-	} {
-		due, err := s.store.Expire(ctx, app.ID, status, age, messageBatch)
-		if err != nil {
-			return false, err
-		}
-		s.expired.WithLabelValues(app.Name).Add(float64(due))
-		more = more || due == messageBatch
-	}
-	return more, nil
-}
-
-func (s *Sweeper) measure(ctx context.Context, app App) (more bool, err error) {
-	usage, err := s.store.Usage(ctx, app.ID)
-	if err == nil {
-		s.stored.WithLabelValues(app.Name).Set(float64(usage.Bytes))
-	}
-	return false, err
 }

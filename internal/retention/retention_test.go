@@ -117,3 +117,38 @@ func TestABacklogIsIndexedAndThenErasedWithinHalfAMinute(t *testing.T) {
 		}
 	})
 }
+
+// busyStore takes in 8,000 messages a second, and needs 10 ms for a commit.
+type busyStore struct {
+	store.Messages
+	start  time.Time
+	erased int
+}
+
+func (b *busyStore) arrived() int { return 8 * int(time.Since(b.start).Milliseconds()) }
+
+func (b *busyStore) Usage(context.Context, uuid.UUID) (mail.Usage, error) {
+	return mail.Usage{Today: int64(b.arrived())}, nil
+}
+
+func (b *busyStore) Expire(_ context.Context, _ uuid.UUID, status mail.Status, _ time.Duration, limit int) (due int, err error) {
+	if status == mail.Delivered {
+		due = min(limit, b.arrived()-b.erased)
+		b.erased += due
+		time.Sleep(10 * time.Millisecond)
+	}
+	return due, nil
+}
+
+func TestErasingKeepsUpWithABusyApp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		busy := &busyStore{Messages: storetest.Open(t).Messages(), start: time.Now()}
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+		defer cancel()
+		sweeper := retention.New(busy, slog.Default(), prometheus.NewRegistry())
+		sweeper.SetApps([]retention.App{{ID: uuid.New()}})
+		if sweeper.Run(ctx); busy.arrived()-busy.erased > 2*8000 {
+			t.Errorf("%d of %d messages are erased", busy.erased, busy.arrived())
+		}
+	})
+}
