@@ -266,3 +266,16 @@ func TestReceiptedTextLeavesTheDisk(t *testing.T) {
 		same(t, 0, len(t.a.spooled()))
 	})
 }
+
+func TestDrainStaysUntilAllIsAtTheRelay(t *testing.T) {
+	for _, raw := range []bool{false, true} {
+		onBench(t, raw, func(t bench) {
+			_, err := t.a.Queue(t.Context(), Text("kept"))
+			must(t, err)
+			t.relay.goDown()
+			time.AfterFunc(time.Hour, func() { t.relay.meddle(nil) })
+			must(t, t.a.Drain(t.Context()))
+			t.a.wantCounts(0, 1, 0)
+		})
+	}
+}
