@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -80,11 +81,15 @@ it could be neither spooled nor sent.`,
 	// What other programs pass, and no person needs to know of.
 	flags.StringVarP(&o.Sender, "sender", "r", "", "the old name of -f")
 	flags.StringVarP(&mode, "mode", "b", "m", "-bm is the only mode")
-	flags.BoolP("verbose", "v", false, "ignored")
-	for _, letter := range []string{"B", "N", "O", "R", "V"} {
+	const switches, withValue = "GUmnv", "ABLNORVeh"
+	for _, letter := range strings.Split(switches, "") {
+		flags.BoolP("ignored-"+letter, letter, false, "ignored")
+	}
+	for _, letter := range strings.Split(withValue, "") {
 		flags.StringP("ignored-"+letter, letter, "", "ignored")
 	}
-	for _, letter := range "rbvBNORV" {
+	flags.Bool("help", false, "help for sendmail") // -h is a hop count, and must not exit 0 with the mail unread
+	for _, letter := range "rb" + switches + withValue {
 		flags.ShorthandLookup(string(letter)).Hidden = true
 	}
 	return cmd
