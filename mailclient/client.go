@@ -62,6 +62,7 @@ func New(server, apiKey string, opts *Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	apiKey = strings.TrimSpace(apiKey) // as read from a file, with its line end
 	if apiKey == "" || strings.Contains(apiKey, " ") || !printableASCII(apiKey) {
 		return nil, errors.New("an API key is one word of printable ASCII, and this is not")
 	}

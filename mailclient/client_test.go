@@ -30,7 +30,8 @@ func TestNewChecksItsArguments(t *testing.T) {
 		{"https://ann:hunter2@post.example.com", apiKey, "user name or password"},
 		{"https://post.example.com", "", "one word"},
 		{"https://post.example.com", "Bearer hunter2", "one word"},
-		{"https://post.example.com", "hunter2\n", "one word"},
+		{"https://post.example.com", "hunter2\nhunter2", "one word"},
+		{"https://post.example.com", "hunter2\r\n", ""},
 	} {
 		_, err := mailclient.New(test.server, test.key, nil)
 		if (err == nil) != (test.want == "") || err != nil && (!strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "hunter2")) {

@@ -164,9 +164,16 @@ func Refused(err error) bool {
 
 // MessageSpecific reports whether a failed submission leaves it worth trying
 // other messages: this one was [Refused], or may itself be what the server
-// cannot finish.
+// cannot finish, or be too large for the line or for the server's memory.
 func MessageSpecific(err error) bool {
 	p, ok := errors.AsType[*Problem](err)
-	return ok && (Refused(p) || p.Status == http.StatusInternalServerError ||
-		p.Code == CodeProcessingTimeout || p.Code == CodeIdempotencyInProgress)
+	if !ok {
+		return false
+	}
+	switch p.Code {
+	case CodeRequestTimeout, CodeReservationFailed, CodeProcessingTimeout, CodeIdempotencyInProgress:
+		return true
+	default:
+		return Refused(p) || p.Status == http.StatusInternalServerError
+	}
 }

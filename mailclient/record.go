@@ -36,7 +36,8 @@ type Summary struct {
 	Envelope   Envelope  `json:"envelope"`
 }
 
-// A Record is what the server knows of a message.
+// A Record is what the server knows of a message. The attachments of its
+// Message come without content; [Client.Attachment] fetches that.
 type Record struct {
 	ID         string       `json:"id"`
 	Status     Status       `json:"status"`

@@ -76,7 +76,7 @@ func (f *submitFlags) client(p *Process) (*mailclient.Client, error) {
 	if server == "" {
 		return nil, usagef("name the server with --server, like --server http://127.0.0.1:8080")
 	}
-	key := strings.TrimSpace(p.Getenv("POSTERN_KEY"))
+	key := p.Getenv("POSTERN_KEY")
 	if f.keyFile != "" {
 		var err error
 		if key, err = config.ReadKeyFile(f.keyFile); err != nil {

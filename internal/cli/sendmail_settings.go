@@ -48,7 +48,7 @@ func loadSendmailSettings(p *Process, allowPlaintext bool) *sendmailSettings {
 		spool:  sendmail.Spool{FS: disk.OS{}, Dir: cmp.Or(file.Spool, filepath.Join(state, "postern", "spool"))},
 	}
 	server := cmp.Or(p.Getenv("POSTERN_SERVER"), file.Server)
-	key := strings.TrimSpace(cmp.Or(p.Getenv("POSTERN_KEY"), file.Key.Value))
+	key := cmp.Or(p.Getenv("POSTERN_KEY"), file.Key.Value)
 	switch where := strings.Join(files, " or "); {
 	case fault != nil:
 		s.fault = fault

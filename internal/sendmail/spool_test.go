@@ -84,6 +84,8 @@ func TestWhatEachAnswerDoesToTheSpool(t *testing.T) {
 		"quota":            {&mailclient.Problem{Status: 429, Code: mailclient.CodeQuotaExceeded}, waits},
 		"no routes":        {&mailclient.Problem{Status: 422, Code: mailclient.CodeNoRoute}, waits},
 		"internal error":   {&mailclient.Problem{Status: 500, Code: mailclient.CodeInternalError}, passed},
+		"slow line":        {&mailclient.Problem{Status: 408, Code: mailclient.CodeRequestTimeout}, passed},
+		"no memory":        {&mailclient.Problem{Status: 429, Code: mailclient.CodeReservationFailed}, passed},
 		"wrong key":        {&mailclient.Problem{Status: 401, Code: mailclient.CodeUnauthorized}, needsHelp},
 		"wrong scope":      {&mailclient.Problem{Status: 403, Code: mailclient.CodeForbidden, LacksScope: true}, needsHelp},
 		"wrong address":    {&mailclient.Problem{Status: 404}, needsHelp},
