@@ -111,6 +111,14 @@ func (c *conn) ask(line string) (reply, error) {
 	return c.receive()
 }
 
+// endMessage sends the final dot. It waits twice as long as for any other
+// reply, since giving up here may cost a duplicate (RFC 5321 §4.5.3.2.6).
+func (c *conn) endMessage() (reply, error) {
+	c.timeout *= 2
+	defer func() { c.timeout /= 2 }()
+	return c.ask(".")
+}
+
 // expect sends a line, and fails unless the reply has the given code. The
 // error quotes the command's name and not the line, which may hold a password.
 func (c *conn) expect(code int, name, line string) error {

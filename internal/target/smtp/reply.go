@@ -30,6 +30,10 @@ func (r reply) closing() bool { return r.code == 421 }
 // wantsLogin reports whether the host wants AUTH or TLS first (RFC 4954 §6).
 func (r reply) wantsLogin() bool { return r.code == 530 }
 
+// mayMeanTooMany reports whether a refused RCPT may only be past the host's
+// limit for one transaction. Older hosts say 552 (RFC 5321 §4.5.3.1.10).
+func (r reply) mayMeanTooMany() bool { return r.code == 452 || r.code == 552 }
+
 // to words the reply as the answer to a command.
 func (r reply) to(command string) string {
 	return strings.TrimSpace(strconv.Itoa(r.code)+" "+strings.Join(r.lines, " ")) + " (in reply to " + command + ")"

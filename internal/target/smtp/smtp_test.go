@@ -95,6 +95,7 @@ func TestEachAnswerHasItsOutcome(t *testing.T) {
 		{script{rcptAnn: "550 5.1.1 no such user"}, "failed delivered", "550 5.1.1 no such user (in reply to RCPT TO)", false, "failed delivered", 0},
 		{script{rcptAnn: "450 greylisted"}, "deferred delivered", "450 greylisted", false, "delivered delivered", 1},
 		{script{rcptAnn: "550 no", "RCPT TO:<bo": "421 too many errors"}, "failed deferred", "550 no", true, "failed delivered", 1},
+		{script{"RCPT TO:<bo": "552 mailbox full"}, "delivered failed", "250 queued", false, "delivered failed", 0},
 		{script{"RCPT": "452 disk full"}, "deferred deferred", "452 disk full", false, "delivered delivered", 2},
 		{script{"RCPT": "550 no", "DATA": "354 anyway"}, "failed failed", "550 no", false, "failed failed", 0},
 		{script{"DATA": "554 no"}, "failed failed", "554 no (in reply to DATA)", false, "failed failed", 0},
@@ -172,13 +173,25 @@ func TestAStopIsUnknownOnlyAfterTheDot(t *testing.T) {
 	}
 }
 
+func TestTheReplyToTheMessageIsAwaitedTwiceAsLong(t *testing.T) {
+	options := through(smtptest.Start(t, smtptest.Options{Answer: script{smtptest.End: smtptest.Hang}.answer}))
+	options.Timeout = time.Second
+	want(t, start(t, options).Deliver(t.Context(), job(plain, ann)), "unknown", "silent for 2s")
+}
+
 func TestRecipientsPastAHostsLimitFollowAtOnce(t *testing.T) {
+	for _, code := range []string{"452", "552"} {
+		t.Run(code, func(t *testing.T) { sendPastALimit(t, code) })
+	}
+}
+
+func sendPastALimit(t *testing.T, code string) {
 	var inTransaction int
 	host := smtptest.Start(t, smtptest.Options{Answer: func(line string) string {
 		if inTransaction++; strings.HasPrefix(line, "MAIL") {
 			inTransaction = 0
 		} else if strings.HasPrefix(line, "RCPT") && inTransaction > 100 {
-			return "452 4.5.3 too many recipients"
+			return code + " too many recipients"
 		}
 		return ""
 	}})

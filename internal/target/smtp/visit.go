@@ -98,7 +98,7 @@ func (v *visit) transact(ctx context.Context) error {
 			v.open = append(v.open, r)
 		case replies[1+i].positive():
 			taken = append(taken, r)
-		case replies[1+i].code == 452 && len(taken) > 0: // too many for one transaction, RFC 5321 §4.5.3.1.10
+		case replies[1+i].mayMeanTooMany() && len(taken) > 0: // the next transaction tells
 			v.open = append(v.open, r)
 		default:
 			v.refuse(asked[i:i+1], replies[1+i], "RCPT TO")
@@ -165,7 +165,7 @@ func (v *visit) transfer(ctx context.Context, taken []*recipient) error {
 		v.halted = fmt.Errorf("the message was held back, because the attempt could not be recorded: %w", err)
 		return v.halted
 	}
-	rep, err := v.conn.ask(".")
+	rep, err := v.conn.endMessage()
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return err
