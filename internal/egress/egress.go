@@ -26,16 +26,6 @@ type Resolver interface {
 	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-// A PrivateError reports a name that resolved to an address that is not public.
-type PrivateError struct {
-	Host string
-	Addr netip.Addr
-}
-
-func (e *PrivateError) Error() string {
-	return fmt.Sprintf("%s resolves to %s, which is not a public address; if that is meant, set allow_private = true on the route", e.Host, e.Addr)
-}
-
 // A Guard dials only where a route may go.
 type Guard struct {
 	Resolver     Resolver
@@ -74,7 +64,7 @@ func (g Guard) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
 	}
 	for _, addr := range addrs {
 		if !g.AllowPrivate && !public(addr) {
-			return nil, &PrivateError{Host: host, Addr: addr.Unmap()}
+			return nil, fmt.Errorf("%s resolves to %s, which is not a public address; if that is meant, set allow_private = true on the route", host, addr.Unmap())
 		}
 	}
 	return addrs, nil

@@ -2,7 +2,6 @@ package egress
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/netip"
 	"strings"
@@ -71,7 +70,7 @@ func TestDial(t *testing.T) {
 func TestOnePrivateAddressSpoilsAName(t *testing.T) {
 	guard := Guard{Resolver: &answers{"2600::1 10.0.0.1"}}
 	_, err := guard.resolve(t.Context(), "hook.example.com")
-	if private, ok := errors.AsType[*PrivateError](err); !ok || private.Addr.String() != "10.0.0.1" {
+	if err == nil || !strings.Contains(err.Error(), "10.0.0.1, which is not a public address") {
 		t.Errorf("got %v, want a refusal of 10.0.0.1", err)
 	}
 }

@@ -14,9 +14,10 @@ import (
 // A Secret is the key that a route shares with its endpoint.
 type Secret []byte
 
-// ParseSecret reads a secret as the Standard Webhooks libraries write it.
+// ParseSecret reads a secret as the Standard Webhooks libraries write it, with or
+// without its padding.
 func ParseSecret(text string) (Secret, error) {
-	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(text, "whsec_"))
+	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimPrefix(text, "whsec_"), "="))
 	if err != nil || len(key) == 0 {
 		return nil, errors.New(`must be "whsec_" and a key in base64; make one with: echo whsec_$(openssl rand -base64 32)`)
 	}

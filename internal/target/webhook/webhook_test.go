@@ -180,3 +180,11 @@ func TestTheGuardAndTheCertificateDecide(t *testing.T) {
 		t.Errorf("%d requests arrived, want 1", requests.Load())
 	}
 }
+
+func TestParseSecret(t *testing.T) {
+	for text, want := range map[string]string{"whsec_a2V5cw==": "keys", "whsec_a2V5cw": "keys", "a2V5cw==": "keys", "whsec_": "", "two words": ""} {
+		if got, err := ParseSecret(text); string(got) != want || (err != nil) != (want == "") {
+			t.Errorf("ParseSecret(%q) = %q, %v", text, got, err)
+		}
+	}
+}
