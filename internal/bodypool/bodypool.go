@@ -37,14 +37,17 @@ func (p *Pool) Held() int64 {
 	return p.total
 }
 
-func (p *Pool) change(app uuid.UUID, delta int64, force bool) bool {
+// resize changes how much a buffer counts for, if the pool allows that or is
+// forced to. A buffer that is alone may fill the pool, which may be small.
+func (p *Pool) resize(b *Buffer, size int64, force bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	total, held := p.total+delta, p.byApp[app]+delta
-	if !force && held > heldPerFree*(p.size-total) {
+	total, held := p.total+size-b.held, p.byApp[b.app]+size-b.held
+	fitsAlone := total == size && size <= p.size
+	if !force && !fitsAlone && held > heldPerFree*(p.size-total) {
 		return false
 	}
-	p.total, p.byApp[app] = total, held
+	p.total, p.byApp[b.app], b.held = total, held, size
 	return true
 }
 
@@ -62,11 +65,13 @@ func (p *Pool) Buffer(app uuid.UUID) *Buffer { return &Buffer{pool: p, app: app}
 
 // Reserve claims size bytes in all, for content that [Buffer.Replace] will bring.
 func (b *Buffer) Reserve(size int64) error {
-	if !b.pool.change(b.app, size-b.held, false) {
-		return problem.ReservationFailed.Errorf("the memory for this app's messages in transit is used up; try again with fewer at once")
+	switch {
+	case b.pool.resize(b, size, false):
+		return nil
+	case size > b.pool.size:
+		return problem.ReservationFailed.Errorf("the message needs more memory than the server's body_memory of %d bytes; have that raised", b.pool.size)
 	}
-	b.held = size
-	return nil
+	return problem.ReservationFailed.Errorf("the memory for this app's messages in transit is used up; try again with fewer at once")
 }
 
 // Grow makes room for size bytes in all, and keeps the content.
@@ -84,11 +89,12 @@ func (b *Buffer) Grow(size int) error {
 // Replace recycles the content and holds other bytes instead. They exist
 // already, so they are counted even if that overdraws the pool, which then
 // refuses everything else until they are released.
-func (b *Buffer) Replace(content []byte) {
-	size := int64(len(content))
-	b.pool.change(b.app, size-b.held, true)
+func (b *Buffer) Replace(content []byte) { b.hold(content, len(content)) }
+
+func (b *Buffer) hold(content []byte, size int) {
+	b.pool.resize(b, int64(size), true)
 	bytepool.Put(b.Bytes)
-	b.Bytes, b.held = content, size
+	b.Bytes = content
 }
 
 // Release gives the memory back. Nothing may use the bytes afterwards.

@@ -31,7 +31,7 @@ func TestAFaultIsNamedWithItsLine(t *testing.T) {
 		{"admin_listen = '[::]:1'\n" + oneApp, ":1: admin_listen: [::]:1 is not on loopback"},
 		{"trusted_proxies = ['::1']\nsmtp_listen = ':25'\n" + oneApp, ":2: smtp_listen: :25 is not on loopback"},
 		{"trusted_proxies = ['::1', 'proxy']\n" + oneApp, "trusted_proxies: entry 2 must be an IP address"},
-		{"body_memory = '1MiB'\n" + oneApp, "body_memory: must be at least 32 MiB"},
+		{"body_memory = 256\n" + oneApp, "body_memory: must be at least 1.0 MiB"},
 		{"disk_reserve = '1,5GiB'\n" + oneApp, "disk_reserve: must be a size"},
 		{"disk_reserve = -1\n" + oneApp, "disk_reserve: must be a size"},
 		{"rate_limits = 'false'\n" + oneApp, "rate_limits: must be true or false"},

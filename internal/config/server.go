@@ -17,7 +17,7 @@ var (
 func readServer(root *table, s *Settings) {
 	s.Database = overridden(root, "database", "--database", root.doc.source.Database, "", root.doc.aDatabase)
 	s.MailBudget = get(root, "mail_budget", 45*time.Second, aDuration(100*time.Millisecond, 120*time.Second))
-	s.BodyMemory = get(root, "body_memory", 256*mib, aSize(32*mib, unbounded))
+	s.BodyMemory = get(root, "body_memory", 256*mib, aSize(1*mib, unbounded))
 	s.RelayMemory = get(root, "relay_memory", 64*mib, aSize(4*mib, unbounded))
 	s.DiskReserve = get(root, "disk_reserve", 1*gib, aSize(0, unbounded))
 	s.RateLimits = get(root, "rate_limits", true, aBool)

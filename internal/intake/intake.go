@@ -44,9 +44,8 @@ type Submission struct {
 
 // A Receipt says that a message is on disk.
 type Receipt struct {
-	ID       mail.ID
-	Replayed bool
-	Answer   *bodypool.Buffer // a [mail.Answer] as JSON; the caller releases it
+	*bodypool.Answer // the caller releases it
+	Replayed         bool
 }
 
 // Options are the settings that all apps share.
@@ -83,17 +82,21 @@ func New(store Store, options Options) *Intake {
 }
 
 // Submit takes a message. [problem.Of] explains its errors.
-func (in *Intake) Submit(ctx context.Context, s *Submission) (Receipt, error) {
+func (in *Intake) Submit(ctx context.Context, s *Submission) (receipt Receipt, err error) {
 	app, err := in.tenant(s.Key.App)
 	if err != nil {
 		in.CountRefusal(s.Key.App, err)
 		return Receipt{}, err
 	}
 	buffer := in.memory.Buffer(app.ID)
-	receipt, err := in.submit(ctx, app, s, buffer)
+	defer func() {
+		if receipt.Answer == nil { // after a panic too
+			buffer.Release()
+		}
+	}()
+	receipt, err = in.submit(ctx, app, s, buffer)
 	switch {
 	case err != nil:
-		buffer.Release()
 		in.CountRefusal(app.ID, err)
 	case receipt.Replayed:
 		app.replayed.Inc()
@@ -115,7 +118,7 @@ func (in *Intake) submit(ctx context.Context, app *tenant, s *Submission, buffer
 		return Receipt{}, err
 	}
 	if s.Size > eml.MaxBytes {
-		return Receipt{}, TooLarge()
+		return Receipt{}, mail.TooLarge()
 	}
 	claim := claim{running: &in.running}
 	defer claim.release()
@@ -161,8 +164,7 @@ func (in *Intake) submit(ctx context.Context, app *tenant, s *Submission, buffer
 
 	m.ID, m.ReceivedAt, m.Routes, m.Status = accepted.ID, accepted.ReceivedAt, accepted.Routes, accepted.Status()
 	answer := mail.Answer{Record: m.Record, Message: parsed}
-	buffer.Replace(answer.Encode())
-	return Receipt{ID: m.ID, Replayed: accepted.Known, Answer: buffer}, nil
+	return Receipt{Answer: buffer.Exchange(answer), Replayed: accepted.Known}, nil
 }
 
 // parse enforces the same limits either way, but builds a message only if the

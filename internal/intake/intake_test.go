@@ -58,8 +58,8 @@ func (d desk) submit(ctx context.Context, s intake.Submission) outcome {
 	if err != nil {
 		return outcome{name: problem.Of(err).Code.Name, refusal: problem.Of(err)}
 	}
-	defer receipt.Answer.Release()
-	return outcome{name: map[bool]string{false: "new", true: "replayed"}[receipt.Replayed], answer: string(receipt.Answer.Bytes)}
+	defer receipt.Release()
+	return outcome{name: map[bool]string{false: "new", true: "replayed"}[receipt.Replayed], answer: string(receipt.AppendJSON(nil))}
 }
 
 func whole(idempotencyKey, message string) intake.Submission {

@@ -17,11 +17,6 @@ import (
 // is read in one piece.
 const smallestStep = 8 << 10
 
-// TooLarge returns the refusal of a message above the size limit.
-func TooLarge() error {
-	return &eml.LimitError{Limit: eml.BodyBytes, Maximum: eml.MaxBytes, Part: "1", Offset: eml.MaxBytes}
-}
-
 // receive reads the body into buffer, and gives up when ctx ends.
 func (in *Intake) receive(ctx context.Context, s *Submission, buffer *bodypool.Buffer) (mail.Digest, error) {
 	interrupted := make(chan struct{})
@@ -39,7 +34,7 @@ func (in *Intake) receive(ctx context.Context, s *Submission, buffer *bodypool.B
 	case refused:
 		return sum, err
 	case len(buffer.Bytes) > eml.MaxBytes:
-		return sum, TooLarge()
+		return sum, mail.TooLarge()
 	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return sum, problem.RequestTimeout.Errorf("the message did not arrive within %s; send it again", in.budget)
 	case errors.Is(err, os.ErrDeadlineExceeded) && ctx.Err() != nil:

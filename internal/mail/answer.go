@@ -2,9 +2,9 @@ package mail
 
 import (
 	"encoding/json"
+	"io"
 
 	"github.com/postern-relay/postern/eml"
-	"github.com/postern-relay/postern/internal/bytepool"
 )
 
 // An Answer is what a submission is answered with, and what a webhook is sent.
@@ -14,35 +14,53 @@ type Answer struct {
 	Record
 	Deliveries []Delivery   // nil leaves the member out
 	Message    *eml.Message // nil leaves the member out
-
-	// Attachment, if set, appends more members to each attachment, each after
-	// a comma.
-	Attachment func(dst []byte, index int) []byte
 }
 
+// TextSize returns the length of the message's text and HTML, which is all of
+// an answer that can be large.
+func (a *Answer) TextSize() int {
+	if a.Message == nil {
+		return 0
+	}
+	return len(a.Message.Text) + len(a.Message.HTML)
+}
+
+// SizeHint returns a length that the JSON of most answers stays under.
+func (a *Answer) SizeHint() int { return 4<<10 + a.TextSize()*9/8 }
+
 // AppendJSON appends the answer as a JSON object.
-func (a *Answer) AppendJSON(dst []byte) []byte {
+func (a *Answer) AppendJSON(dst []byte) []byte { return a.AppendJSONWith(dst, nil) }
+
+// AppendJSONWith extends each attachment as [eml.Message.AppendJSONWith] does.
+func (a *Answer) AppendJSONWith(dst []byte, extend func(dst []byte, index int) []byte) []byte {
+	dst = a.appendHead(dst)
+	if a.Message != nil {
+		dst = a.Message.AppendJSONWith(dst, extend)
+	}
+	return append(dst, '}')
+}
+
+// WriteJSON writes what AppendJSON appends, without holding all of it at once.
+func (a *Answer) WriteJSON(w io.Writer) error {
+	_, err := w.Write(a.appendHead(nil))
+	if err == nil && a.Message != nil {
+		err = a.Message.WriteJSON(w)
+	}
+	if err == nil {
+		_, err = io.WriteString(w, "}")
+	}
+	return err
+}
+
+// appendHead appends all that comes before the message.
+func (a *Answer) appendHead(dst []byte) []byte {
 	head, _ := json.Marshal(struct { // strings, numbers and present-day times cannot fail
 		*Record
 		Deliveries []Delivery `json:"deliveries,omitzero"`
 	}{&a.Record, a.Deliveries})
-	if a.Message == nil {
-		return append(dst, head...)
-	}
 	dst = append(dst, head[:len(head)-1]...)
-	dst = append(dst, `,"message":`...)
-	return append(a.Message.AppendJSONWith(dst, a.Attachment), '}')
-}
-
-// MarshalJSON implements [json.Marshaler].
-func (a Answer) MarshalJSON() ([]byte, error) { return a.AppendJSON(nil), nil }
-
-// Encode returns the answer as a line of JSON, in a buffer from bytepool.
-func (a *Answer) Encode() []byte {
-	size := 1 << 10
-	if m := a.Message; m != nil {
-		text := len(m.Text) + len(m.HTML)
-		size += 3<<10 + text + text/8
+	if a.Message != nil {
+		dst = append(dst, `,"message":`...)
 	}
-	return append(a.AppendJSON(bytepool.Get(size)[:0]), '\n')
+	return dst
 }

@@ -7,6 +7,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"time"
+
+	"github.com/postern-relay/postern/eml"
 )
 
 var (
@@ -15,6 +17,12 @@ var (
 	// ErrFull means that the store has no room for new mail.
 	ErrFull = errors.New("no room for new mail")
 )
+
+// TooLarge returns the error for a message that is past the limit on size, and
+// was therefore not read to its end.
+func TooLarge() error {
+	return &eml.LimitError{Limit: eml.BodyBytes, Maximum: eml.MaxBytes, Part: "1", Offset: eml.MaxBytes}
+}
 
 // A Digest is a SHA-256 sum, written in hexadecimal.
 type Digest [sha256.Size]byte

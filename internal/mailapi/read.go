@@ -26,7 +26,8 @@ func (a *api) list(w http.ResponseWriter, r *http.Request, key apikey.Key) error
 		return err
 	}
 	body, _ := json.Marshal(page) // strings, numbers and present-day times cannot fail
-	writePrivate(w, append(body, '\n'))
+	w.Header().Set("Cache-Control", "no-store")
+	write(w, http.StatusOK, "application/json", append(body, '\n'))
 	return nil
 }
 
@@ -39,18 +40,13 @@ func limitOf(query url.Values) (int, error) {
 	return limit, nil
 }
 
-func writePrivate(w http.ResponseWriter, body []byte) {
-	w.Header().Set("Cache-Control", "no-store")
-	write(w, http.StatusOK, "application/json", body)
-}
-
 func (a *api) get(w http.ResponseWriter, r *http.Request, key apikey.Key) error {
 	answer, err := a.room.Answer(r.Context(), key, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	defer answer.Release()
-	writePrivate(w, answer.Bytes)
+	w.Header().Set("Cache-Control", "no-store")
+	writeAnswer(w, http.StatusOK, answer)
 	return nil
 }
 

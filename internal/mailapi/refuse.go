@@ -25,9 +25,10 @@ const (
 	lingerTime    = 30 * time.Second
 )
 
-// details is a refusal as RFC 9457 has it. With no "type", the title is the
-// status's own (§4.2.1); programs go by the code.
+// details is a refusal as RFC 9457 has it. Its type is "about:blank", so the
+// title is the status's own (§4.2.1); programs go by the code.
 type details struct {
+	Type      string    `json:"type"`
 	Title     string    `json:"title"`
 	Status    int       `json:"status"`
 	Detail    string    `json:"detail"`
@@ -45,7 +46,7 @@ func (a *api) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	refusal := a.faults.Explain(err, "request_id", id)
 	code := refusal.Code
 	body, _ := json.Marshal(details{ // strings and numbers cannot fail
-		Title: http.StatusText(code.Status), Status: code.Status, Detail: refusal.Detail,
+		Type: "about:blank", Title: http.StatusText(code.Status), Status: code.Status, Detail: refusal.Detail,
 		Code: code.Name, Retryable: code.Retryable(), RequestID: id,
 		Limit: refusal.Limit, Maximum: refusal.Maximum, Recipient: refusal.Recipient,
 	})

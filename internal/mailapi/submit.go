@@ -29,7 +29,6 @@ func (a *api) submit(w http.ResponseWriter, r *http.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	defer receipt.Answer.Release()
 
 	h := w.Header()
 	h["Location"] = []string{"/v1/messages/" + receipt.ID.String()}
@@ -39,7 +38,7 @@ func (a *api) submit(w http.ResponseWriter, r *http.Request) (err error) {
 	if s.Minimal {
 		h["Preference-Applied"] = []string{"return=minimal"}
 	}
-	write(w, http.StatusCreated, "application/json", receipt.Answer.Bytes)
+	writeAnswer(w, http.StatusCreated, receipt.Answer)
 	return nil
 }
 

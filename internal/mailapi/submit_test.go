@@ -2,6 +2,7 @@ package mailapi_test
 
 import (
 	"bufio"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"net"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/postern-relay/postern/eml"
 	"github.com/postern-relay/postern/internal/apikey"
+	"github.com/postern-relay/postern/internal/bodypool"
 	"github.com/postern-relay/postern/internal/intake"
 	"github.com/postern-relay/postern/internal/store"
 	"github.com/postern-relay/postern/internal/store/storetest"
@@ -151,4 +153,26 @@ func TestTheBudgetEndsAStalledUpload(t *testing.T) {
 	c := serve(t, storetest.Open(t), intake.Options{Budget: 50 * time.Millisecond})
 	c.dial().post(length(hello), hello[:10]).answer().want(408, `"request_timeout"`, `"retryable":true`).wantHeader("Retry-After", "1")
 	c.dial().post("Transfer-Encoding: chunked", "5\r\nFrom:\r\n").answer().want(408)
+}
+
+func TestALongTextIsAnsweredInChunks(t *testing.T) {
+	c, text := serve(t, storetest.Open(t), intake.Options{}), strings.Repeat("\x01é", 1<<20)
+	submitted := c.submit("", "Content-Type: multipart/mixed; boundary=b\n\n--b\n\n"+text+"\n--b\nContent-Type: application/pdf\n\nPDF\n--b--\n")
+	for _, r := range []reply{submitted, c.get(submitted.path())} {
+		var answer struct{ Message eml.Message }
+		r.wantHeader("Content-Length", "").wantHeader("Content-Type", "application/json").decode(&answer)
+		if m := answer.Message; m.Text != text || m.Attachments[0].SHA256 != fmt.Sprintf("%x", sha256.Sum256([]byte("PDF"))) {
+			t.Errorf("got %d bytes of text, and %+v", len(m.Text), m.Attachments)
+		}
+	}
+	if held := c.Memory.Held(); held != 0 {
+		t.Errorf("%d bytes are still held", held)
+	}
+}
+
+func TestAMessageMayFillASmallBodyMemory(t *testing.T) {
+	c := serve(t, storetest.Open(t), intake.Options{Memory: bodypool.New(1 << 20)})
+	full := hello + strings.Repeat("x", 1<<20-len(hello))
+	c.submit("", full).want(201)
+	c.submit("", full+"x").want(429, "reservation_failed", "body_memory")
 }

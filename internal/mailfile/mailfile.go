@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"github.com/postern-relay/postern/eml"
+	"github.com/postern-relay/postern/internal/mail"
 )
 
 // A Source is a file, or a stream, that holds one message or an mbox.
@@ -98,7 +99,7 @@ func (r *reader) whole(s Source) Message {
 	case isDamagedMbox(s.named, r.buf.Bytes()):
 		m.Err = errNoSeparator // or all its messages would go out as one
 	case n > eml.MaxBytes:
-		m.Err = TooLarge()
+		m.Err = mail.TooLarge()
 		// A large file that is not mail at all is better told so.
 		_, err := eml.Scan(r.buf.Bytes()[:window])
 		if invalid, ok := errors.AsType[*eml.InvalidError](err); ok {
@@ -108,12 +109,6 @@ func (r *reader) whole(s Source) Message {
 		m.Raw = r.buf.Bytes()
 	}
 	return m
-}
-
-// TooLarge returns the error for a message that is past the limit on size, and
-// was therefore not read to its end.
-func TooLarge() error {
-	return &eml.LimitError{Limit: eml.BodyBytes, Maximum: eml.MaxBytes, Part: "1", Offset: eml.MaxBytes}
 }
 
 // A stickyReader repeats its first error. Without it, Peek could swallow a

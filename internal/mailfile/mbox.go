@@ -8,6 +8,7 @@ import (
 	"regexp"
 
 	"github.com/postern-relay/postern/eml"
+	"github.com/postern-relay/postern/internal/mail"
 )
 
 const (
@@ -77,7 +78,7 @@ func (r *reader) mbox(name string, preamble []byte, yield func(Message) bool) bo
 		m.Only = number == 1 && !more
 		m.Bytes, s.read = s.read, 0
 		if m.Err == nil && s.size > eml.MaxBytes {
-			m.Err = TooLarge()
+			m.Err = mail.TooLarge()
 		}
 		if m.Err == nil {
 			m.Raw = s.body.Bytes()[:s.size]

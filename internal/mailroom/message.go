@@ -94,9 +94,8 @@ func (s *Service) Deliveries(ctx context.Context, key apikey.Key, m *Message) ([
 	return deliveries, nil
 }
 
-// Answer returns a message and its deliveries as a [mail.Answer] in JSON, which
-// takes the message's place in the body memory. The caller releases it.
-func (s *Service) Answer(ctx context.Context, key apikey.Key, id string) (*bodypool.Buffer, error) {
+// Answer returns a message, parsed, with its deliveries. The caller releases it.
+func (s *Service) Answer(ctx context.Context, key apikey.Key, id string) (*bodypool.Answer, error) {
 	m, err := s.Open(ctx, key, id)
 	if err != nil {
 		return nil, err
@@ -110,8 +109,7 @@ func (s *Service) Answer(ctx context.Context, key apikey.Key, id string) (*bodyp
 		return nil, err
 	}
 	answer.Record = m.Record
-	m.buffer.Replace(answer.Encode())
-	return m.buffer, nil
+	return m.buffer.Exchange(answer), nil
 }
 
 // Retry makes a message's failed, unknown and waiting deliveries due now.

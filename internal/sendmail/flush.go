@@ -9,7 +9,7 @@ import (
 
 	"github.com/postern-relay/postern/eml"
 	"github.com/postern-relay/postern/internal/disk"
-	"github.com/postern-relay/postern/internal/mailfile"
+	"github.com/postern-relay/postern/internal/mail"
 	"github.com/postern-relay/postern/mailclient"
 )
 
@@ -28,7 +28,7 @@ type Submitter interface {
 // Send submits a message under its key.
 func Send(ctx context.Context, to Submitter, key string, m *Mail) error {
 	if len(m.Raw) > eml.MaxBytes {
-		return mailfile.TooLarge()
+		return mail.TooLarge()
 	}
 	_, err := to.Submit(ctx, mailclient.Submission{
 		Raw: m.Raw, Envelope: m.Envelope, Key: key, Minimal: true, RequireDelivery: true,

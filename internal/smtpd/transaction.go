@@ -9,6 +9,7 @@ import (
 	"github.com/postern-relay/postern/eml"
 	"github.com/postern-relay/postern/internal/apikey"
 	"github.com/postern-relay/postern/internal/intake"
+	"github.com/postern-relay/postern/internal/mail"
 	"github.com/postern-relay/postern/internal/printable"
 	"github.com/postern-relay/postern/internal/problem"
 )
@@ -37,8 +38,8 @@ func (s *session) checkParameters(parameters string) bool {
 		case "SIZE":
 			if size, _ := strconv.ParseUint(value, 10, 64); size > eml.MaxBytes { // a mere estimate, so nonsense may pass
 				if key, ok := s.currentKey(); ok {
-					s.Intake.CountRefusal(key.App, intake.TooLarge())
-					s.refuse(intake.TooLarge())
+					s.Intake.CountRefusal(key.App, mail.TooLarge())
+					s.refuse(mail.TooLarge())
 				}
 				return false
 			}
@@ -88,7 +89,7 @@ func (s *session) data() {
 		Body: body, Size: -1, Interrupt: s.interruptRead,
 	})
 	if err == nil {
-		receipt.Answer.Release()
+		receipt.Release()
 		s.accept(receipt)
 	} else {
 		// A client reads no reply before it has sent everything. If the rest

@@ -19,17 +19,18 @@ func (t *Target) payload(record mail.Record, raw []byte, recipients []string) ([
 	}
 	record.Status, record.Envelope.To = mail.Queued, recipients
 	answer := mail.Answer{Record: record, Message: message}
-	size := 4<<10 + (len(message.Text)+len(message.HTML))*9/8
+	size := answer.SizeHint()
+	var extend func(dst []byte, index int) []byte
 	if t.options.Inline {
 		for i := range message.Attachments {
 			size += base64.StdEncoding.EncodedLen(message.Attachments[i].Size)
 		}
-		answer.Attachment = func(dst []byte, index int) []byte {
+		extend = func(dst []byte, index int) []byte {
 			dst = append(dst, `,"content":"`...)
 			return append(base64.StdEncoding.AppendEncode(dst, message.Attachments[index].Bytes()), '"')
 		}
 	} else {
-		answer.Attachment = func(dst []byte, index int) []byte {
+		extend = func(dst []byte, index int) []byte {
 			link, _ := json.Marshal(fmt.Sprintf("%s/v1/messages/%s/attachments/%d", t.options.ServerURL, record.ID, index)) // a string always encodes
 			return append(append(dst, `,"url":`...), link...)
 		}
@@ -38,5 +39,5 @@ func (t *Target) payload(record mail.Record, raw []byte, recipients []string) ([
 	// after an early answer.
 	body := append(make([]byte, 0, size), `{"type":"message.received","timestamp":"`...)
 	body = append(record.ReceivedAt.UTC().AppendFormat(body, time.RFC3339Nano), `","data":`...)
-	return append(answer.AppendJSON(body), '}'), nil
+	return append(answer.AppendJSONWith(body, extend), '}'), nil
 }
