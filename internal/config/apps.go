@@ -22,7 +22,7 @@ var (
 	appID          = regexp.MustCompile(`(?i)^[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$`)
 	nameLetters    = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN_.-]*$`)
 	pushTopic      = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]{0,154}$`)
-	addressPattern = regexp.MustCompile(`^[^\s<>,]*[@*][^\s<>,]*$`)
+	addressPattern = regexp.MustCompile(`^([^\s<>,]+@[^\s<>,@]+|[^\s<>,@]*\*[^\s<>,@]*)$`)
 )
 
 const plainNameRule = "up to 64 letters, digits, dots, dashes and underscores"

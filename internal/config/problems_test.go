@@ -61,6 +61,8 @@ func TestAFaultIsNamedWithItsLine(t *testing.T) {
 		{oneApp + "relay.push_topic = 'com.example'", "needs push.apns or push.fcm"},
 		{oneApp + "mail.senders = []", "is empty"},
 		{oneApp + "mail.senders = ['example.com']", `like "*@example.com"`},
+		{oneApp + "mail.senders = ['@example.com']", `like "*@example.com"`},
+		{oneApp + "mail.senders = ['*', '*.example.com', 'ann@']", "entry 3 must be an address"},
 		{oneApp + "mail.senders = '*@example.com'", "must be a list"},
 		{oneApp + "mail.rate = nan", "must be a number"},
 		{oneApp + "mail.events = 'nowhere'", "webhook routes"},
