@@ -33,7 +33,7 @@ func (tr *tour) wantNoSecrets(t *testing.T) {
 func TestLogsAndMetricsHoldNoSecrets(t *testing.T) {
 	t.Parallel()
 	visitAll := func(t *testing.T, tr *tour) {
-		for _, leg := range []func(*testing.T){tr.relay, tr.mail, tr.smtp, tr.strays} {
+		for _, leg := range []func(*testing.T){tr.relay, tr.mail, tr.smtp, tr.console, tr.strays} {
 			leg(t)
 		}
 	}
