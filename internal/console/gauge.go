@@ -1,7 +1,7 @@
 package console
 
 import (
-	"cmp"
+	"math"
 
 	"github.com/dustin/go-humanize"
 
@@ -23,8 +23,10 @@ func (g gauge) CapText() string  { return g.unit(g.Cap) }
 
 // Percent rounds up, so that only an unused cap looks empty.
 func (g gauge) Percent() int64 {
-	limit := cmp.Or(g.Cap, 1)
-	return min(100, (g.Used*100+limit-1)/limit)
+	if g.Cap == 0 {
+		return 0
+	}
+	return min(100, int64(math.Ceil(float64(g.Used)*100/float64(g.Cap))))
 }
 
 func limitGauge(u eml.Usage) gauge {

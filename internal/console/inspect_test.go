@@ -58,9 +58,11 @@ func FuzzInspect(f *testing.F) {
 	const mark = "<blink>\u202e"
 	f.Add(strings.ReplaceAll("Subject: #\nFrom: \"#\" <a@b>\nX: #\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\n#\n--b\nContent-Type: a/b; name=\"#\"; charset=\"#\"\nContent-Transfer-Encoding: #\n\n", "#", mark))
 
+	r := newRig(f, storetest.Open(f))
+	u := r.signIn(r.shop, apikey.Submit)
 	f.Fuzz(func(t *testing.T, content string) {
-		r := newRig(t, storetest.Open(t))
-		page := r.signIn(r.shop, apikey.Submit).inspect(mark, content).want(http.StatusOK).lacks("<blink")
+		r.t = t
+		page := u.inspect(mark, content).want(http.StatusOK).lacks("<blink")
 		if outsideFrame, _, _ := strings.Cut(page.Body.String(), "<iframe"); strings.Contains(outsideFrame, "\u202e") {
 			t.Error("the page's text can be reordered")
 		}

@@ -169,3 +169,20 @@ func TestConsoleKeepsHostileMailInert(t *testing.T) {
 	b.load(chromedp.Navigate(bare.URL))
 	testenv.Eventually(t, "a script and a request", func() bool { return evaluate[int](b, "scriptsRun") > 0 && world.requests.Load() > 0 })
 }
+
+func TestConsoleOpensALinkInMailWithoutAReferrer(t *testing.T) {
+	b, s := startBrowser(t), newSender(startServer(t, oneApp))
+	var followed atomic.Pointer[http.Header]
+	site := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { followed.CompareAndSwap(nil, &r.Header) }))
+	defer site.Close()
+	id := s.send("Content-Type: text/html\r\n\r\n<a href='" + site.URL + "' style='position:fixed;inset:0;background:#0f0'>Confirm</a>")
+	b.signIn(s, "/messages/"+id)
+	b.seesGreen()
+	testenv.Eventually(t, "the link to be followed", func() bool {
+		b.do(click("iframe")) // a frame that has only just been drawn can miss a click
+		return followed.Load() != nil
+	})
+	if referrer := followed.Load().Get("Referer"); referrer != "" {
+		t.Errorf("the site learnt of %s", referrer)
+	}
+}
