@@ -61,7 +61,7 @@ func (r *rig) trySubmit(key apikey.Key, message string) (intake.Receipt, error) 
 		Key: key, Minimal: true, Body: strings.NewReader(message), Size: int64(len(message)), Interrupt: func() {},
 	})
 	if err == nil {
-		receipt.Answer.Release()
+		receipt.Release()
 	}
 	return receipt, err
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/postern-relay/postern/internal/testenv"
 )
@@ -66,6 +67,17 @@ func (b browser) load(gestures ...gesture) {
 
 func click(selector string) gesture          { return chromedp.Click(chromedp.CSS(selector)) }
 func typeInto(selector, keys string) gesture { return chromedp.SendKeys(chromedp.CSS(selector), keys) }
+
+// focus finds and focuses in one go, as a live page may replace the element in between.
+func focus(selector string) gesture {
+	return chromedp.Evaluate[chromedp.Void](fmt.Sprintf("document.querySelector(%q).focus()", selector))
+}
+
+// follow uses a link or a button by keyboard, and waits for the page that it leads to.
+func (b browser) follow(selector string) {
+	b.t.Helper()
+	b.load(focus(selector), chromedp.KeyEvent(kb.Enter))
+}
 
 // drop drags a file from outside the browser onto the page.
 func (b browser) drop(file string) {

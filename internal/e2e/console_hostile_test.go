@@ -143,7 +143,7 @@ func TestConsoleKeepsHostileMailInert(t *testing.T) {
 	b.load(click(`nav [href="/messages"]`))
 	b.sees(hostileText)
 	b.wantInert()
-	b.load(click("tbody tr"))
+	b.follow("tbody a")
 	b.sees("550 " + hostileText)
 	readEveryView()
 	if n := world.connections.Load(); n != 0 {

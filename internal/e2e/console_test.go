@@ -61,17 +61,17 @@ func TestConsoleFindsAFailedDeliveryAndRetriesIt(t *testing.T) {
 		"Stored 44 B", "Waiting in the relay 6 B of 20 GiB", "Relay mailboxes 1 of 1,000,000")
 
 	// From here to the retry, by keyboard alone.
-	b.load(chromedp.Focus(chromedp.CSS(`nav [href="/messages"]`)), chromedp.KeyEvent(kb.Enter))
+	b.follow(`nav [href="/messages"]`)
 	b.load(chromedp.KeyEvent("/inv bo" + kb.Enter))
 	if rows := evaluate[int](b, `document.querySelectorAll("tbody tr").length`); rows != 1 {
 		t.Fatalf("the search found %d messages", rows)
 	}
-	b.load(chromedp.Focus(chromedp.CSS("tbody a")), chromedp.KeyEvent(kb.Enter))
+	b.follow("tbody a")
 	b.sees("Your invoice Failed", "550 5.1.1 no such user", "Hello.")
-	b.do(chromedp.Focus(chromedp.CSS("[name=view]:checked")), chromedp.KeyEvent(kb.ArrowRight))
+	b.do(focus("[name=view]:checked"), chromedp.KeyEvent(kb.ArrowRight))
 	b.sees("Subject Your invoice")
 	mended.Store(true)
-	b.load(chromedp.Focus(chromedp.CSS("#retry button")), chromedp.KeyEvent(kb.Enter))
+	b.follow("#retry button")
 	b.sees("Your invoice Delivered", "550 5.1.1 no such user", "250 queued")
 	s.reaches(id, mail.Delivered)
 
