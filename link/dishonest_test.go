@@ -2,12 +2,15 @@ package link
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"math"
 	"net/http"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/postern-relay/postern/internal/outbox"
 	"github.com/postern-relay/postern/internal/wire"
@@ -165,6 +168,34 @@ func TestNoAnswerEndsTheLink(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAForgedLastSequenceDoesNotBlockAFramedLink(t *testing.T) {
+	framed(t, func(t bench) {
+		t.a.sendTexts("before")
+		t.b.sendTexts("the other way")
+		genuine := t.relay.waiting(t.a)[0]
+		t.relay.plant(t.a.messages, t.a.out, genuine, renumbered(genuine, math.MaxUint64))
+		t.a.sendTexts("after")
+		t.b.wantReceive("before", "after")
+		t.a.wantReceive("the other way")
+	})
+}
+
+func TestSendGivesUpOnAFullMailboxThatKeepsExpiring(t *testing.T) {
+	framed(t, func(t bench) {
+		t.relay.slots = 1
+		defer background(t.Context(), func(ctx context.Context) {
+			for ; ctx.Err() == nil; sleep(ctx, 2*time.Second, nil) {
+				t.relay.expire()
+			}
+		})()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		result, err := t.a.Send(ctx, Bytes(make([]byte, 2<<20)))
+		must(t, errors.Join(err, ctx.Err()))
+		wantError(t, result.Delay, ErrQueued)
+	})
 }
 
 func TestWhatTheRelayOnlyClaimedToStoreIsSentAgain(t *testing.T) {

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/postern-relay/postern/internal/relayclient"
 	"github.com/postern-relay/postern/internal/wire"
 )
 
@@ -149,14 +151,33 @@ func (p *pageRun) settle(parent context.Context) error {
 		if err := p.commit(); err != nil {
 			return err
 		}
-		if !p.Raw() {
-			// On a relay with no room even for a receipt, only pruning makes some.
-			if err := p.postReceipt(ctx, p.ledger.Receipt()); err != nil && !errors.Is(err, ErrMailboxFull) {
-				return err
-			}
-		}
-		p.dirty = false
+		p.dirty, p.owesReceipt = false, !p.Raw()
 	}
+	// The receipt goes first, or the sender would take what is pruned for lost.
+	// But where the app or the address is at its cap, only pruning makes room for one.
+	err := p.payReceipt(ctx)
+	if status := relayclient.Status(err); err != nil && status != http.StatusInsufficientStorage && status != http.StatusTooManyRequests {
+		return err
+	}
+	if err := p.prune(ctx); err != nil {
+		return err
+	}
+	if err := p.payReceipt(ctx); !errors.Is(err, ErrMailboxFull) {
+		return err
+	}
+	return nil
+}
+
+func (r *receiver) payReceipt(ctx context.Context) error {
+	if !r.owesReceipt {
+		return nil
+	}
+	err := r.postReceipt(ctx, r.ledger.Receipt())
+	r.owesReceipt = err != nil
+	return err
+}
+
+func (p *pageRun) prune(ctx context.Context) error {
 	if p.through == p.pruned {
 		return nil
 	}

@@ -60,6 +60,11 @@ func (m *mailbox) erase(ctx context.Context) error {
 	return nil
 }
 
+// renew leaves the mailbox empty, with no memory of its sequences.
+func (m *mailbox) renew(ctx context.Context) error {
+	return errors.Join(m.erase(ctx), m.claimIfDue(ctx))
+}
+
 func (l *Link) mailboxes() []*mailbox {
 	if l.Raw() {
 		return []*mailbox{l.messages}

@@ -82,8 +82,9 @@ func (p *pacer) record(moved bool, failure error) bool {
 	return !hopeless && errors.Is(failure, ErrUnreachable) && p.failures < firstTries
 }
 
-// wait returns when the next exchange is due.
-func (p *pacer) wait(ctx context.Context, failure error) {
+// wait returns when the next exchange is due. That is soon if the last one has
+// left something to do, for which no bell will ring.
+func (p *pacer) wait(ctx context.Context, failure error, soon bool) {
 	full := errors.Is(failure, ErrMailboxFull)
 	if p.leave == nil && (p.persists || failure == nil || full) {
 		p.leave = p.bell.listen()
@@ -91,6 +92,8 @@ func (p *pacer) wait(ctx context.Context, failure error) {
 	pause := p.bell.pollInterval()
 	if failure != nil {
 		pause = p.link.home.backoff(p.failures)
+	} else if soon {
+		pause = min(pause, patience)
 	}
 	if !p.persists {
 		pause = min(pause, patience-time.Since(p.since))

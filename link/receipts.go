@@ -100,7 +100,7 @@ func (l *Link) postReceipt(ctx context.Context, receipt frame.Receipt) (err erro
 			l.receiptSequence.Store(max(last, sequence))
 		case isConflict: // nothing in this mailbox is worth being stuck for
 			l.receiptSequence.Store(0)
-			if err := errors.Join(l.receipts.erase(ctx), l.receipts.claimIfDue(ctx)); err != nil {
+			if err := l.receipts.renew(ctx); err != nil {
 				return err
 			}
 		case relayclient.Status(err) != http.StatusInsufficientStorage:

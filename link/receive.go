@@ -76,7 +76,7 @@ func (r *receiver) receiveWaiting(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case pace.record(moved, err):
-			pace.wait(ctx, err)
+			pace.wait(ctx, err, r.owesReceipt)
 		case err != nil:
 			return err
 		default:
@@ -112,7 +112,7 @@ func (l *Link) Follow(ctx context.Context, o ReceiveOptions, handle Handler) err
 			return ctx.Err()
 		}
 		pace.record(moved, err)
-		if pace.wait(waiting, err); waiting.Err() != nil {
+		if pace.wait(waiting, err, r.owesReceipt); waiting.Err() != nil {
 			return cmp.Or(ctx.Err(), context.Cause(waiting))
 		}
 		moved, err = r.drain(ctx)
@@ -129,7 +129,8 @@ type receiver struct {
 	ledger   *ledger.Ledger
 	assembly *assembly // of ledger.Partial, once it has been needed
 
-	moved bool // something new has come in this drain
+	moved       bool // something new has come in this drain
+	owesReceipt bool // the relay has not taken one since the last commit
 }
 
 func (l *Link) newReceiver(ctx context.Context, o ReceiveOptions, handle Handler) (r *receiver, err error) {

@@ -124,6 +124,41 @@ func TestARelayWithNoRoomForAReceiptIsStillEmptied(t *testing.T) {
 	})
 }
 
+// The app's storage is answered with 507, and an address's share with 429.
+func TestACapOverBothMailboxesDoesNotStopReceipts(t *testing.T) {
+	for _, status := range []int{http.StatusInsufficientStorage, http.StatusTooManyRequests} {
+		framed(t, func(t bench) {
+			t.a.sendTexts("takes the last of the room")
+			t.relay.meddle(func(r *http.Request, serve func() *http.Response) (*http.Response, error) {
+				if isPut(r) && len(t.relay.waiting(t.a)) > 0 {
+					return answer(status, 0, false), nil
+				}
+				return serve(), nil
+			})
+			t.b.wantReceive("takes the last of the room")
+			t.a.flush()
+			t.a.wantCounts(0, 0, 1)
+		})
+	}
+}
+
+func TestARefusedReceiptIsStillOwedAfterThePrune(t *testing.T) {
+	framed(t, func(t bench) {
+		t.a.sendTexts("hello")
+		refusals := 2
+		t.relay.meddle(func(r *http.Request, serve func() *http.Response) (*http.Response, error) {
+			if isPut(r) && refusals > 0 {
+				refusals--
+				return answer(http.StatusTooManyRequests, 0, false), nil
+			}
+			return serve(), nil
+		})
+		t.b.wantReceive("hello")
+		t.a.flush()
+		t.a.wantCounts(0, 0, 1)
+	})
+}
+
 // sendBundle seals frames as another implementation might.
 func (t bench) sendBundle(sequence uint64, edit func([]byte), frames ...frame.Frame) {
 	plaintext := encodeBundle(frame.Bundle{Oldest: 1, Frames: frames})

@@ -68,7 +68,7 @@ func (l *Link) Run(ctx context.Context) error {
 			tidied = time.Now()
 		}
 		pace.record(s.moved, err)
-		pace.wait(ctx, err)
+		pace.wait(ctx, err, s.unverified)
 	}
 }
 
@@ -110,7 +110,7 @@ func (l *Link) pump(ctx context.Context, g goal) error {
 	pace := l.newPacer(l.news, g.persists)
 	defer pace.close()
 	var cause error // of the latest delay
-	for s := (step{Link: l, through: g.ids.Last, mayIdle: justQueued && !g.receipted}); ; pace.wait(ctx, cause) {
+	for s := (step{Link: l, through: g.ids.Last, mayIdle: justQueued && !g.receipted}); ; pace.wait(ctx, cause, s.unverified) {
 		err := s.run(ctx)
 		switch {
 		case err == nil && g.reached(s.view):
@@ -146,9 +146,11 @@ type step struct {
 	through uint64 // the last id that it needs to store
 	mayIdle bool   // do nothing if another call has stored the messages meanwhile
 
-	verified time.Time // when the relay was last seen to hold what it was given
-	view     outbox.View
-	moved    bool
+	verified   time.Time      // when the relay was last seen to hold what it was given
+	unverified bool           // it has been given more since, or a look was put off
+	furthest   *outbox.Parcel // of those stored
+	view       outbox.View
+	moved      bool
 }
 
 func (s *step) run(ctx context.Context) error {

@@ -28,15 +28,29 @@ func (s *step) sendFramed(ctx context.Context) error {
 	defer bytepool.Put(buffer)
 	for conflicts := 0; s.unfinished(); {
 		err := s.putNext(ctx, buffer)
-		if last, ok := conflict(err); ok && conflicts < maxConflicts && plausible(last, s.view.Sequence) {
+		if last, ok := conflict(err); ok && conflicts < maxConflicts {
 			conflicts++
-			err = s.outbox.Adopt(ctx, last)
+			err = s.passConflict(ctx, last)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// passConflict gets past the relay's last sequence. One that is forged would
+// block the direction for good, so the mailbox is made anew: both ends still
+// have all that waited in it.
+func (s *step) passConflict(ctx context.Context, last uint64) (err error) {
+	if plausible(last, s.view.Sequence) {
+		return s.outbox.Adopt(ctx, last)
+	}
+	if err := s.messages.renew(ctx); err != nil {
+		return err
+	}
+	s.view, err = s.outbox.Rewind(ctx)
+	return err
 }
 
 // reconcile brings the outbox up to date with the receiver and the relay.
@@ -47,13 +61,13 @@ func (s *step) reconcile(ctx context.Context) error {
 	if s.view.Recall {
 		return s.recall(ctx)
 	}
-	if s.view.Flight == 0 || time.Since(s.verified) < patience {
+	if s.unverified = s.view.Flight != 0; !s.unverified || time.Since(s.verified) < patience {
 		return nil
 	}
 	if err := s.verify(ctx); err != nil {
 		return err
 	}
-	s.verified = time.Now()
+	s.verified, s.unverified = time.Now(), false
 	return nil
 }
 
@@ -102,7 +116,10 @@ func (s *step) putNext(ctx context.Context, buffer []byte) error {
 	if err := s.messages.Put(ctx, envelope, notifyHeader(parcel.Notify)); err != nil {
 		return s.refused(ctx, err, len(envelope))
 	}
-	s.moved, s.unanswered = true, 0
+	s.unanswered, s.unverified = 0, true
+	if parcel.Passes(s.furthest) { // or a relay that keeps forgetting would keep a call going
+		s.furthest, s.moved = parcel, true
+	}
 	if p := parcel.Piece; p.ID != 0 {
 		s.progress(Progress{Stage: Sending, ID: p.ID, Name: p.Name, Done: p.Done, Total: p.Size})
 	}

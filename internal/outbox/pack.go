@@ -58,6 +58,9 @@ func (o *Outbox) Pack(ctx context.Context, buffer []byte) (parcel *Parcel, err e
 	return parcel, err
 }
 
+// Passes reports whether p ends further on in the outbox than q, which may be nil.
+func (p *Parcel) Passes(q *Parcel) bool { return q == nil || q.end.before(p.end) }
+
 func (p *Parcel) lastID() uint64 {
 	if p.end.Offset > 0 {
 		return p.end.ID
