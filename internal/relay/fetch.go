@@ -2,7 +2,6 @@ package relay
 
 import (
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -89,20 +88,16 @@ func (p *Page) memory() int {
 }
 
 func parseFetchQuery(raw string) (after uint64, limit int, ok bool) {
-	query, err := url.ParseQuery(raw)
-	if err != nil {
-		return 0, 0, false
-	}
-	if text := query.Get("after"); query.Has("after") && text != "0" {
+	if text, given := parameter(raw, "after"); given && text != "0" {
 		if after, ok = wire.ParseSequence(text); !ok {
 			return 0, 0, false
 		}
 	}
-	if !query.Has("limit") {
+	text, given := parameter(raw, "limit")
+	if !given {
 		return after, wire.MaxFetch, true
 	}
 	// On too many digits ParseUint gives its maximum, which is capped like any other.
-	text := query.Get("limit")
 	asked, _ := strconv.ParseUint(text, 10, 64)
 	return after, int(min(asked, wire.MaxFetch)), asked > 0 && strings.Trim(text, "0123456789") == ""
 }

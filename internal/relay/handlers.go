@@ -114,7 +114,8 @@ func (q *request) prune() error {
 	if err := q.spend(readBucket, q.app.Reads); err != nil {
 		return q.ifAuthorized(err)
 	}
-	through, ok := wire.ParseSequence(q.http.URL.Query().Get("through"))
+	text, _ := parameter(q.http.URL.RawQuery, "through")
+	through, ok := wire.ParseSequence(text)
 	if !ok {
 		return q.ifAuthorized(errBadRequest)
 	}

@@ -167,13 +167,16 @@ func TestPaging(t *testing.T) {
 		for _, sequence := range upTo(1, 17) {
 			b.put(wire.P2C, sequence, 10).want(201)
 		}
-		for _, query := range []string{"", "after=0&other=1", "limit=17", "limit=99999999999999999999999"} {
+		for _, query := range []string{"", "after=%30&other=1", "a=1;b=2&c=%zz", "limit=17", "limit=99999999999999999999999"} {
 			b.fetch(wire.P2C, query).want(200, "X-Relay-More", "1", "X-Relay-Last", "17").holds(upTo(1, 16)...)
 		}
 		b.fetch(wire.P2C, "after=1").want(200, "X-Relay-More", "0").holds(upTo(2, 17)...)
 		b.fetch(wire.P2C, "after=15&limit=1&limit=2&after=3").want(200, "X-Relay-More", "1").holds(16)
 		b.fetch(wire.P2C, "after=17").want(200, "X-Relay-More", "0", "X-Relay-Last", "17").holds()
 		b.fetch(wire.C2P, "").want(200, "X-Relay-Last", "").holds()
+
+		b.fetch(wire.P2C, "after=%zz&after=1").want(400)
+		b.do("DELETE", "/p2c?through=%zz&through=17", nil).want(400)
 
 		b.prune(wire.P2C, 1000).want(204)
 		b.do("HEAD", "/p2c?after=ignored", nil).want(200, "X-Relay-Last", "17")

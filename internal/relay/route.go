@@ -84,6 +84,19 @@ func (rt *route) parseResource(tail string) (ok bool) {
 	return ok
 }
 
+// parameter returns the first value of name in a query, which is empty if it is
+// badly escaped. [url.ParseQuery] would let the second win then, and refuses
+// what the protocol ignores: an unknown parameter with a semicolon.
+func parameter(query, name string) (value string, given bool) {
+	for pair := range strings.SplitSeq(query, "&") {
+		if key, escaped, _ := strings.Cut(pair, "="); key == name {
+			value, _ = url.QueryUnescape(escaped)
+			return value, true
+		}
+	}
+	return "", false
+}
+
 type token [32]byte
 
 func (t *token) digest() [sha256.Size]byte { return sha256.Sum256(t[:]) }
