@@ -46,7 +46,7 @@ func (h *Home) readIdentity(name string) (id identity, err error) {
 	case id.Version > stateVersion:
 		return id, fmt.Errorf("%s: %w", path, ErrNewerVersion)
 	case err != nil:
-		return id, fmt.Errorf("%s: %w: it is not UTF-8 JSON as it was written (%w); mend it, or delete its directory", path, ErrDamaged, err)
+		return id, fmt.Errorf("%s: %w: it is not UTF-8 JSON as it was written (%w)", path, ErrDamaged, err)
 	case id.Version < 1:
 		return id, fmt.Errorf("%s: %w: it has no version", path, ErrDamaged)
 	}

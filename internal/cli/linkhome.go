@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/postern-relay/postern/internal/relayclient"
 	"github.com/postern-relay/postern/link"
 )
 
@@ -60,9 +62,12 @@ func (h *linkHome) use(do func(*link.Home) error) error {
 func (h *linkHome) useLink(name string, do func(*link.Link) error) error {
 	return h.use(func(home *link.Home) error {
 		l, err := home.Link(name)
-		if errors.Is(err, link.ErrNotFound) || errors.Is(err, link.ErrName) {
+		switch {
+		case errors.Is(err, link.ErrNotFound), errors.Is(err, link.ErrName):
 			return h.explainMissing(err, home)
-		} else if err == nil {
+		case errors.Is(err, link.ErrDamaged): // which not even unpair can open
+			return withHint(err, "mend that file or restore it from a backup; or delete its folder and pair again")
+		case err == nil:
 			err = do(l)
 		}
 		return h.explain(err, name)
@@ -116,6 +121,10 @@ func (h *linkHome) explain(err error, name string) error {
 		return withHint(err, "files, receipts and messages over 1 MiB need a link paired without --raw")
 	case is(link.ErrExists):
 		return withHint(err, `choose another name, or end the old link with "%s"`, h.command("unpair", name))
+	case relayclient.Status(err) == http.StatusTooManyRequests:
+		return withHint(err, "nothing is lost: the relay limits this link or this address, so try again later")
+	case is(link.ErrRefused):
+		return withHint(err, "nothing is lost: ask the relay's operator whether it still serves the link's app")
 	case is(link.ErrUnreachable):
 		return withHint(err, `nothing is lost: check that the relay is running, at the address that "postern links" shows`)
 	case is(link.ErrDamaged):

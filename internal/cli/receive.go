@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"strconv"
 
@@ -42,7 +43,6 @@ Unless CMD exits 0, receive stops, and the message comes again next time.`,
 	flags.BoolVar(&r.json, "json", false, "print a line of JSON for each message")
 	flags.StringVar(&r.exec, "exec", "", "give each message to the shell command `CMD`")
 	flags.StringSliceVar(&r.skip, "skip", nil, "pass over the message with this `ID`, for good")
-	cmd.MarkFlagsMutuallyExclusive("json", "exec")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if r.exec == "" && cmd.Flags().Changed("exec") {
 			return usagef("--exec is empty")
@@ -83,13 +83,7 @@ func (r *receiveCommand) run(ctx context.Context, l *link.Link, options link.Rec
 	err := receive(ctx, options, func(_ context.Context, m *link.Message) error {
 		r.meter.clear()
 		handled++
-		switch {
-		case r.exec != "":
-			return r.execute(l.Name(), m)
-		case r.json:
-			return printer.json(m)
-		}
-		return printer.plain(m)
+		return r.handle(l.Name(), printer, m)
 	})
 
 	failed, isMessage := errors.AsType[*link.MessageError](err)
@@ -107,4 +101,20 @@ func (r *receiveCommand) run(ctx context.Context, l *link.Link, options link.Rec
 		r.p.notef("No whole message is waiting; --follow waits for more.")
 	}
 	return err
+}
+
+// handle gives --exec its turn first, so that --json tells only of what succeeded.
+func (r *receiveCommand) handle(name string, printer *messagePrinter, m *link.Message) error {
+	if r.exec != "" {
+		if err := r.execute(name, m); err != nil || !r.json {
+			return err
+		}
+		if _, err := m.Body.Seek(0, io.SeekStart); err != nil {
+			return err
+		}
+	}
+	if r.json {
+		return printer.json(m)
+	}
+	return printer.plain(m)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/postern-relay/postern/link"
 )
@@ -52,6 +53,9 @@ receive carries on.`,
 	flags.StringVar(&s.notify, "notify", "", "have the relay wake the other device with a push of this `KIND`: alert or silent")
 	cmd.Args = s.checkArguments
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if _, ofKnownFlag := errors.AsType[*pflag.InvalidValueError](err); ofKnownFlag {
+			return err
+		}
 		return withHint(err, `run "postern send --help"; a text that begins with a dash goes last, after --`)
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -75,6 +79,9 @@ func (s *sendCommand) checkArguments(cmd *cobra.Command, args []string) error {
 	case s.lines && (len(s.files) > 0 || len(args) > 1 && !slices.Equal(args[1:], []string{"-"})):
 		return withHint(errors.New("--lines reads standard input, and takes no text or file"),
 			"%s < FILE", s.command("send", args[0], "--lines"))
+	case s.supersedes != "" && len(s.files) > 0 && len(s.files)+len(args[1:]) > 1:
+		return withHint(errors.New("with --supersedes, each path would replace the one before it"),
+			"send the folder that holds them, or each under a label of its own")
 	case s.lines || len(s.files) > 0:
 		return nil
 	case len(args) == 1:
@@ -110,18 +117,33 @@ func (s *sendCommand) run(ctx context.Context, l *link.Link, args []string) (err
 	return s.flush(ctx, l)
 }
 
+// sendFiles leaves the copying out of --timeout, which would otherwise keep a
+// large file from ever being taken.
 func (s *sendCommand) sendFiles(ctx context.Context, l *link.Link, paths []string) error {
-	messages := make([]link.Outgoing, len(paths))
+	messages, rereadable := make([]link.Outgoing, len(paths)), true
 	for i, path := range paths {
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		info, err := os.Stat(path)
+		if errors.Is(err, fs.ErrNotExist) {
 			return withHint(fmt.Errorf("there is no file or folder %q", path),
 				"nothing was sent; with --file, every argument after the link's name is a path")
+		} else if err != nil {
+			return err
 		}
+		rereadable = rereadable && (info.IsDir() || info.Mode().IsRegular())
 		if messages[i] = s.labelled(link.File(path)); len(paths) > 1 {
 			messages[i] = s.numbered(link.File(path), i+1)
 		}
 	}
-	return s.send(ctx, l, messages...)
+	if s.timeout == 0 {
+		return s.send(ctx, l, messages...)
+	}
+	switch err := s.queue(ctx, l, messages...); {
+	case rereadable && (errors.Is(err, link.ErrOutboxFull) || errors.Is(err, link.ErrDiskFull)):
+		return s.send(ctx, l, messages...) // which reads in place
+	case err != nil:
+		return err
+	}
+	return s.flush(ctx, l)
 }
 
 // labelled applies the flags to m.
@@ -145,7 +167,7 @@ func (s *sendCommand) numbered(m link.Outgoing, n int) link.Outgoing {
 	return m
 }
 
-// queue is for standard input, whose pace --timeout has no say in.
+// queue is for input whose pace --timeout has no say in.
 func (s *sendCommand) queue(ctx context.Context, l *link.Link, messages ...link.Outgoing) error {
 	result, err := l.Queue(ctx, messages...)
 	s.repeated += result.Repeated
@@ -157,7 +179,9 @@ func (s *sendCommand) send(ctx context.Context, l *link.Link, messages ...link.O
 	defer cancel()
 	result, err := l.Send(ctx, messages...)
 	s.repeated += result.Repeated
-	if err != nil {
+	if err != nil && ctx.Err() != nil && !errors.Is(err, link.ErrQueued) {
+		return fmt.Errorf("nothing was sent: %w", context.Cause(ctx))
+	} else if err != nil {
 		return err
 	}
 	return s.persist(ctx, l, func() error { return result.Delay })

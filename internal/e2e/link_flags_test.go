@@ -69,3 +69,26 @@ func TestExecGetsTheWholeMessageEvenIfReceiveIsKilled(t *testing.T) {
 	}
 	b.wantPrinted(content)
 }
+
+func TestJSONTellsOfWhatExecHasHandled(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "sh")
+	a, b := pairedEnds(t, startServer(t, oneApp).appURL)
+	a.feed("good\npoison\n", "send", "--lines").succeed()
+	receiver := b.start("receive", "--json", "--exec", "grep -q good")
+	wantExit(receiver, 1, "--skip")
+	if !regexp.MustCompile(`^\{"id":\d+,"kind":"text","text":"good","size":4\}\n$`).MatchString(receiver.stdout.String()) {
+		t.Errorf("it printed\n%s", &receiver.stdout)
+	}
+}
+
+func TestTimeoutDoesNotKeepAFileOutOfTheOutbox(t *testing.T) {
+	t.Parallel()
+	a, b := pairedEnds(t, startServer(t, oneApp).appURL)
+	writeFile(t, filepath.Join(a.dir, "report"), "content")
+	wantExit(a.start("send", "--file", "report", "--timeout", "1ns"), 75, "nothing is lost")
+	a.start("flush").succeed()
+	if got := b.receive(); len(got) != 1 {
+		t.Errorf("received %v", got)
+	}
+}
