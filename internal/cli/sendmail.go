@@ -82,10 +82,10 @@ it could be neither spooled nor sent.`,
 	flags.StringVarP(&o.Sender, "sender", "r", "", "the old name of -f")
 	flags.StringVarP(&mode, "mode", "b", "m", "-bm is the only mode")
 	const switches, withValue = "GUmnv", "ABLNORVeh"
-	for _, letter := range strings.Split(switches, "") {
+	for letter := range strings.SplitSeq(switches, "") {
 		flags.BoolP("ignored-"+letter, letter, false, "ignored")
 	}
-	for _, letter := range strings.Split(withValue, "") {
+	for letter := range strings.SplitSeq(withValue, "") {
 		flags.StringP("ignored-"+letter, letter, "", "ignored")
 	}
 	flags.Bool("help", false, "help for sendmail") // -h is a hop count, and must not exit 0 with the mail unread

@@ -83,7 +83,7 @@ func (in *Intake) tenant(id uuid.UUID) (*tenant, error) {
 func (t *tenant) admit() error {
 	if running := t.inFlight.Add(1); t.InFlight > 0 && running > int64(t.InFlight) {
 		t.leave()
-		return problem.TooManyInFlight.Errorf("this app may have %d submissions under way; try again when one has ended", t.InFlight)
+		return problem.TooManyInFlight.Errorf("this app is at its limit of submissions under way (%d); try again when one has ended", t.InFlight)
 	}
 	if t.Rate > 0 && !t.bucket.Allow() {
 		t.leave()

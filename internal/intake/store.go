@@ -65,8 +65,8 @@ func (c Caps) Check(usage mail.Usage, size int64, now time.Time) error {
 		return problem.QuotaExceeded.Errorf("this app has had its %d messages for today; the count starts again at midnight UTC", c.Daily).
 			After(now.Truncate(day).Add(day).Sub(now))
 	case c.Storage > 0 && usage.Bytes+size > c.Storage:
-		return problem.QuotaExceeded.Errorf("this app's mail takes %d of its %d bytes; delete messages or raise mail.storage", usage.Bytes, c.Storage).
-			After(time.Minute)
+		return problem.QuotaExceeded.Errorf("this app's mail takes %d of its %d bytes, and the message needs %d more; delete messages or raise mail.storage",
+			usage.Bytes, c.Storage, size).After(time.Minute)
 	}
 	return nil
 }
