@@ -108,3 +108,14 @@ func TestAKeyTakenUnderASlowClockIsKept(t *testing.T) {
 		t.a.restart().wantState("k", Receipted)
 	})
 }
+
+func TestWhatHasLeftIsNeverCalledWithdrawn(t *testing.T) {
+	atEveryOperation(t, false, func(t bench, suffer func(*device, func())) {
+		_, err := t.a.Queue(t.Context(), keyed("k", Text("gone")))
+		must(t, err)
+		suffer(t.a, func() { _ = t.a.Flush(t.Context()) })
+		t.a.restart().flush()
+		t.a.cutPower()
+		t.a.withdraw("k", Uncertain)
+	})
+}

@@ -133,8 +133,13 @@ func TestAReceiverSurvivesAMishapAtEveryOperation(t *testing.T) {
 			}
 			suffer(t.b, func() { _ = receive() })
 			t.b.restart().notices = nil
-			must(t, receive())
-			t.b.cutPower()
+			for _, trouble := range []func(){t.relay.goDown, func() { t.relay.meddle(nil) }} {
+				trouble() // with the relay down, the process only clears up after the last
+				if err := receive(); !errors.Is(err, ErrUnreachable) {
+					must(t, err)
+				}
+				t.b.cutPower()
+			}
 			got = append(got, t.exchange()...)
 			if len(got) > len(texts)+1 || !slices.Equal(texts, slices.Compact(slices.Clone(got))) {
 				t.Fatalf("raw: %t: got %.9q", raw, got)

@@ -13,7 +13,7 @@ import (
 func (p *pageRun) takeRaw(ctx context.Context, sequence uint64, envelope, plaintext []byte) error {
 	nonce := seal.NonceOf(envelope)
 	if p.ledger.HasEnvelope(sequence, nonce) {
-		return p.ledger.Sync() // whoever accepted it may have died before syncing
+		return nil
 	}
 	m := newMessage(p.ledger.NextID(sequence), plaintext)
 	return p.deliver(ctx, m, func() error { return p.ledger.AcceptEnvelope(sequence, nonce) })

@@ -85,11 +85,19 @@ type state struct {
 	nonces  map[seal.Nonce]struct{}
 }
 
-// Open reads the ledger at path.
+// Open reads the ledger at path. It syncs what a killed process had written, so
+// that the caller may act on it.
 func Open(fsys disk.FS, path string, owner uint64) (*Ledger, error) {
 	l := &Ledger{}
 	l.journal = journal.New(fsys, path, owner, &l.state)
-	return l, l.journal.Open()
+	if err := l.journal.Open(); err != nil {
+		return nil, err
+	}
+	if err := l.Sync(); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
 }
 
 // Close drops whatever has changed in the mark since the last commit.

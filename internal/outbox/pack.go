@@ -30,7 +30,7 @@ type Parcel struct {
 	}
 
 	end   position
-	keyed bool // a message with a key is leaving for the first time
+	keyed bool // it has the start of a message with a key
 }
 
 // Pack fills buffer with as much as one envelope can carry of what is not at
@@ -99,7 +99,7 @@ func (o *Outbox) pack(first int, buffer []byte) (*Parcel, error) {
 		} else if err := o.addPiece(p, m, content, offset, room-frame.PieceOverhead); err != nil {
 			return nil, o.failSpoiled(m, err)
 		}
-		p.keyed = p.keyed || m.keyed() && m.ref.ID > o.Left
+		p.keyed = p.keyed || m.keyed() && offset == 0
 		// A long message wakes the device to make room, and again when it is whole.
 		if m.ref.ID > o.Announced && (offset == 0 || p.end.Offset == 0) {
 			p.Notify = max(p.Notify, m.notify)
