@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/postern-relay/postern/internal/relayclient"
 	"github.com/postern-relay/postern/internal/wire"
 )
 
@@ -81,7 +82,7 @@ func (b *bell) watch(ctx context.Context) {
 		if time.Since(began) > pollWatched {
 			failures = 1
 		}
-		sleep(ctx, max(b.backoff(failures), retryAfter(err)), nil)
+		sleep(ctx, max(b.backoff(failures), relayclient.RetryAfter(err)), nil)
 	}
 }
 

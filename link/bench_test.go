@@ -92,7 +92,7 @@ func timed(work func()) time.Duration {
 func bareRelay(b *testing.B, d *device, n int) {
 	c, _ := newCredentials(b, d.identity.App)
 	box, err := newMailbox(d.home.client, c.App, c.Key[:], c.ID[:])
-	must(b, errors.Join(err, box.claimIfDue(b.Context())))
+	must(b, errors.Join(err, box.claim(b.Context())))
 	envelope := noise(1, outbox.MaxEnvelope)
 	for sequence := uint64(1); sequence <= uint64(n); sequence++ {
 		d.header(sequence).Append(envelope[:0])

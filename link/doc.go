@@ -4,7 +4,16 @@
 // [Open] a [Home], which is a directory of links. Make a link with [Home.Pair]
 // on one device and [Home.Join] on the other, and find it again later with
 // [Home.Link]. Then [Link.Send] on either end, and [Link.Receive] or
-// [Link.Follow] on the other.
+// [Link.Follow] on the other:
+//
+//	home, err := link.Open(dir, link.Options{})
+//	defer home.Close()
+//	laptop, err := home.Pair(ctx, "laptop", appURL, func(i link.Invitation) { fmt.Println(i.Code) })
+//	_, err = laptop.Send(ctx, link.Text("hello"), link.File("report.pdf"))
+//	err = laptop.Follow(ctx, link.ReceiveOptions{}, func(ctx context.Context, m *link.Message) error {
+//		_, err := io.Copy(os.Stdout, m.Body)
+//		return err
+//	})
 //
 // # The promise
 //

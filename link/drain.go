@@ -20,7 +20,7 @@ const (
 	syncInterval = 10 * time.Millisecond
 	// receiptInterval keeps the sender informed while a page comes, or is handled, slowly.
 	receiptInterval = time.Second
-	// grace is for telling the sender what was handled, after the context ends.
+	// grace is for telling the other device how things ended, after the context has.
 	grace = 2 * time.Second
 )
 

@@ -113,8 +113,7 @@ func relayError(err error) error {
 		return nil
 	case errors.Is(err, ErrMailboxFull), status == http.StatusInsufficientStorage:
 		return &exchangeError{ErrMailboxFull, err}
-	case status == 0, status >= 500, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout,
-		status == http.StatusConflict, status == http.StatusUnauthorized:
+	case !relayclient.IsFinal(err), status == http.StatusConflict, status == http.StatusUnauthorized:
 		return &exchangeError{ErrUnreachable, err}
 	}
 	return &exchangeError{ErrRefused, err}

@@ -14,21 +14,21 @@ type State uint8
 // relay is reset.
 const (
 	// Unknown: the link has not taken the key in the last 90 days.
-	Unknown = State(outbox.Unknown)
+	Unknown State = State(outbox.Unknown)
 	// Queued: the message is in the outbox, and not wholly at the relay.
-	Queued = State(outbox.Queued)
+	Queued State = State(outbox.Queued)
 	// Stored: it waits at the relay.
-	Stored = State(outbox.Stored)
+	Stored State = State(outbox.Stored)
 	// Receipted: the other device has handled it, or was told to skip it.
-	Receipted = State(outbox.Receipted)
+	Receipted State = State(outbox.Receipted)
 	// Superseded: a later message replaced it before it was receipted.
-	Superseded = State(outbox.Superseded)
+	Superseded State = State(outbox.Superseded)
 	// Withdrawn: it was taken back before any of it left this device.
-	Withdrawn = State(outbox.Withdrawn)
+	Withdrawn State = State(outbox.Withdrawn)
 	// Uncertain: it was given up after it left, and may or may not arrive.
-	Uncertain = State(outbox.Uncertain)
+	Uncertain State = State(outbox.Uncertain)
 	// Failed: it could not be sent, and its key may be used again.
-	Failed = State(outbox.Failed)
+	Failed State = State(outbox.Failed)
 )
 
 func (s State) String() string {

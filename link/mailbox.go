@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -40,10 +41,12 @@ func receiptKey(key, id []byte) ([]byte, error) {
 	return hkdf.Key(sha256.New, key, id, "postern-receipts-v1", seal.KeySize)
 }
 
-func (m *mailbox) claimIfDue(ctx context.Context) error {
-	if at := m.claimed.Load(); at != nil && time.Since(*at) < claimInterval {
-		return nil
-	}
+func (m *mailbox) claimIsDue() bool {
+	at := m.claimed.Load()
+	return at == nil || time.Since(*at) >= claimInterval
+}
+
+func (m *mailbox) claim(ctx context.Context) error {
 	if _, err := m.Claim(ctx); err != nil {
 		return relayError(err)
 	}
@@ -62,7 +65,7 @@ func (m *mailbox) erase(ctx context.Context) error {
 
 // renew leaves the mailbox empty, with no memory of its sequences.
 func (m *mailbox) renew(ctx context.Context) error {
-	return errors.Join(m.erase(ctx), m.claimIfDue(ctx))
+	return errors.Join(m.erase(ctx), m.claim(ctx))
 }
 
 func (l *Link) mailboxes() []*mailbox {
@@ -72,15 +75,40 @@ func (l *Link) mailboxes() []*mailbox {
 	return []*mailbox{l.messages, l.receipts}
 }
 
+// claimMailboxes makes the claims that are due, unless they would bring back
+// what another call has erased on reading a goodbye.
+func (l *Link) claimMailboxes(ctx context.Context) error {
+	due := slices.DeleteFunc(l.mailboxes(), func(m *mailbox) bool { return !m.claimIsDue() })
+	if len(due) == 0 {
+		return nil
+	}
+	if v, _ := l.outbox.View(ctx); v.Ended { // a damaged outbox must not stop a goodbye
+		return ErrUnpaired
+	}
+	for _, m := range due {
+		if err := m.claim(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Link) eraseMailboxes(ctx context.Context) error {
+	for _, m := range l.mailboxes() {
+		if err := m.erase(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // withClaims runs exchange on claimed mailboxes. If one turns out to be gone, it
 // claims again and repeats the whole exchange, not only the request: all that
 // the relay had said before is void.
 func (l *Link) withClaims(ctx context.Context, exchange func(again bool) error) error {
 	for again := false; ; again = true {
-		for _, m := range l.mailboxes() {
-			if err := m.claimIfDue(ctx); err != nil {
-				return err
-			}
+		if err := l.claimMailboxes(ctx); err != nil {
+			return err
 		}
 		err := exchange(again)
 		if !isRelayFailure(err) || relayclient.Status(err) != http.StatusUnauthorized {
@@ -109,7 +137,13 @@ func plausible(last, own uint64) bool { return last <= max(outbox.Plausible, own
 
 // notifyHeader spells a [Notify] for the relay.
 func notifyHeader(n uint8) string {
-	return map[Notify]string{NotifySilent: "silent", NotifyAlert: "alert"}[Notify(n)]
+	switch Notify(n) {
+	case NotifySilent:
+		return "silent"
+	case NotifyAlert:
+		return "alert"
+	}
+	return ""
 }
 
 // header returns that of an envelope from this device.

@@ -23,14 +23,6 @@ func (m machine) backoff(failures int) time.Duration {
 	return pause + m.jitter(pause)
 }
 
-// retryAfter returns the wait that the relay asked for, within reason.
-func retryAfter(err error) time.Duration {
-	if refusal, ok := errors.AsType[*relayclient.StatusError](err); ok {
-		return min(refusal.RetryAfter, 10*time.Minute)
-	}
-	return 0
-}
-
 // A pacer decides when a loop of exchanges with the relay goes round again. It
 // must be closed.
 type pacer struct {
@@ -68,7 +60,7 @@ func (p *pacer) record(moved bool, failure error) bool {
 	if failure != nil {
 		p.failures++
 	}
-	hopeless := errors.Is(failure, ErrRefused) || time.Since(p.since)+retryAfter(failure) >= patience
+	hopeless := errors.Is(failure, ErrRefused) || time.Since(p.since)+relayclient.RetryAfter(failure) >= patience
 	switch {
 	case p.persists && hopeless && failure != nil && !p.reported:
 		p.reported = true
@@ -76,7 +68,7 @@ func (p *pacer) record(moved bool, failure error) bool {
 		return true
 	case p.persists:
 		return true
-	case p.hasMoved || retryAfter(failure) > 0 && !errors.Is(failure, ErrMailboxFull):
+	case p.hasMoved || relayclient.RetryAfter(failure) > 0 && !errors.Is(failure, ErrMailboxFull):
 		return !hopeless
 	}
 	return !hopeless && errors.Is(failure, ErrUnreachable) && p.failures < firstTries
@@ -98,7 +90,7 @@ func (p *pacer) wait(ctx context.Context, failure error, soon bool) {
 	if !p.persists {
 		pause = min(pause, patience-time.Since(p.since))
 	}
-	if asked := retryAfter(failure); asked > 0 && !full {
+	if asked := relayclient.RetryAfter(failure); asked > 0 && !full {
 		pause, p.rung = asked, nil
 	}
 	sleep(ctx, pause, p.rung)

@@ -3,7 +3,7 @@ package link
 import (
 	"context"
 	"errors"
-	"time"
+	"fmt"
 
 	"github.com/postern-relay/postern/internal/pairing"
 	"github.com/postern-relay/postern/internal/relayclient"
@@ -50,8 +50,8 @@ type Invitation struct {
 }
 
 // Pair makes a framed link through the app at appURL, which looks like
-// https://host/v1/<app id>. It calls show with a new code, and then waits up to
-// ten minutes for the other device to call [Home.Join].
+// https://host/v1/<app id>. It calls show with a new code and, once that has
+// returned, waits up to ten minutes for the other device to call [Home.Join].
 func (h *Home) Pair(ctx context.Context, name, appURL string, show func(Invitation)) (*Link, error) {
 	app, err := relayclient.ParseApp(appURL)
 	if err != nil {
@@ -114,6 +114,8 @@ func (h *Home) pair(name string, raw bool, agree func(*keeper) error) (*Link, er
 	err := agree(k)
 	if relayclient.Status(err) != 0 || errors.Is(err, relayclient.ErrUnreachable) {
 		err = relayError(err)
+	} else if errors.Is(err, pairing.ErrVersion) {
+		err = fmt.Errorf("a pairing message from the other device: %w", ErrNewerVersion)
 	}
 	if err != nil {
 		return nil, err
@@ -136,8 +138,7 @@ func (k *keeper) Save(ctx context.Context, c pairing.Credentials) (err error) {
 
 // Discard leaves a goodbye, in case the other device did keep its end.
 func (k *keeper) Discard(ctx context.Context) error {
-	const patience = 3 * time.Second
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 	return k.link.ForceUnpair(ctx)
 }

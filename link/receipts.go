@@ -120,12 +120,3 @@ func (l *Link) pruneReceipts(ctx context.Context, before uint64) error {
 	}
 	return relayError(l.receipts.Prune(ctx, l.out, before-1))
 }
-
-func (l *Link) eraseMailboxes(ctx context.Context) error {
-	for _, m := range l.mailboxes() {
-		if err := m.erase(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}

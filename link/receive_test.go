@@ -164,7 +164,7 @@ func (t bench) sendBundle(sequence uint64, edit func([]byte), frames ...frame.Fr
 	plaintext := encodeBundle(frame.Bundle{Oldest: 1, Frames: frames})
 	edit(plaintext)
 	envelope, err := t.a.messages.keys.Seal(nil, t.a.header(sequence), plaintext)
-	must(t, errors.Join(err, t.a.messages.claimIfDue(t.Context())))
+	must(t, errors.Join(err, t.a.messages.claim(t.Context())))
 	must(t, t.a.messages.Put(t.Context(), envelope, ""))
 }
 

@@ -12,7 +12,8 @@ import (
 
 // Send is [Link.Queue] and then [Link.Flush]. A nil error means that the
 // messages are safe, even if [Result.Delay] says that they have yet to reach
-// the relay. Otherwise they will not be sent, with one exception:
+// the relay. An error from queuing means that none will be sent. [ErrChanged]
+// and, from a relay, [ErrTooLarge] concern one message, and the rest go on.
 //
 // A file that does not fit in the outbox is read where it is, and Send waits
 // for its receipt. If that wait is cut short, the error wraps [ErrQueued], and

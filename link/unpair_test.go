@@ -54,6 +54,18 @@ func TestWhatWaitsIsHandledBeforeAGoodbye(t *testing.T) {
 	}
 }
 
+func TestAReceiverDoesNotClaimWhatAGoodbyeHasErased(t *testing.T) {
+	framed(t, func(t bench) {
+		t.a.sendTexts("last words")
+		must(t, t.a.ForceUnpair(t.Context()))
+		wantError(t, t.b.Receive(t.Context(), ReceiveOptions{}, func(ctx context.Context, _ *Message) error {
+			wantError(t, t.b.process().Flush(ctx), ErrUnpaired)
+			return nil
+		}), ErrUnpaired)
+		same(t, 0, len(t.relay.backup()))
+	})
+}
+
 func TestOnlyForceUnpairsWithoutTheRelay(t *testing.T) {
 	framed(t, func(t bench) {
 		t.relay.goDown()

@@ -11,7 +11,7 @@ import (
 )
 
 // ErrFull reports messages that would take the outbox past its limit.
-var ErrFull = errors.New("the outbox is full")
+var ErrFull = errors.New("outbox_full: the outbox has no room")
 
 // Plausible is the highest sequence or id to take from a clock or a relay. It
 // leaves more numbers above it than a link can use.

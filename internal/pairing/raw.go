@@ -74,7 +74,7 @@ func ClaimRaw(ctx context.Context, client *http.Client, c Credentials) error {
 	claiming, cancel := context.WithTimeout(ctx, claimTimeout)
 	defer cancel()
 	_, err = relayclient.NewMailbox(client, c.App, keys.Mailbox, keys.Token[:]).Claim(claiming)
-	if isFinal(relayclient.Status(err)) {
+	if relayclient.IsFinal(err) {
 		return err
 	}
 	return context.Cause(ctx)

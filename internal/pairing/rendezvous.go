@@ -122,23 +122,19 @@ func (r *rendezvous) erase(ctx context.Context) {
 func persist(ctx context.Context, woken <-chan struct{}, try func() (done bool, err error)) error {
 	for {
 		done, err := try()
-		switch status := relayclient.Status(err); {
+		switch {
 		case err == nil && done:
 			return nil
-		case status == http.StatusUnauthorized:
+		case relayclient.Status(err) == http.StatusUnauthorized:
 			return errGone
-		case errors.Is(err, ErrTampered), errors.Is(err, ErrUsed), isFinal(status):
+		case errors.Is(err, ErrTampered), errors.Is(err, ErrUsed), relayclient.IsFinal(err):
 			return err
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		}
-		wait := pollInterval
-		if refusal, ok := errors.AsType[*relayclient.StatusError](err); ok {
-			wait = max(wait, refusal.RetryAfter)
-		}
 		select {
 		case <-woken:
-		case <-time.After(wait):
+		case <-time.After(max(pollInterval, relayclient.RetryAfter(err))):
 		case <-ctx.Done():
 			if err != nil {
 				return fmt.Errorf("%w (%w)", context.Cause(ctx), err)
@@ -146,10 +142,4 @@ func persist(ctx context.Context, woken <-chan struct{}, try func() (done bool, 
 			return context.Cause(ctx)
 		}
 	}
-}
-
-// isFinal reports whether the relay would give the same status to a retry.
-func isFinal(status int) bool {
-	return status != 0 && status < http.StatusInternalServerError &&
-		status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
 }

@@ -44,6 +44,21 @@ func Status(err error) int {
 	return 0
 }
 
+// RetryAfter returns the wait that the relay asked for with err, within reason, or 0.
+func RetryAfter(err error) time.Duration {
+	if refusal, ok := errors.AsType[*StatusError](err); ok {
+		return min(refusal.RetryAfter, 10*time.Minute)
+	}
+	return 0
+}
+
+// IsFinal reports whether err is an answer that the relay would give to a retry too.
+func IsFinal(err error) bool {
+	status := Status(err)
+	return status != 0 && status < http.StatusInternalServerError &&
+		status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
+}
+
 func meaning(status int) string {
 	switch status {
 	case http.StatusUnauthorized:

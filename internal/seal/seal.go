@@ -7,8 +7,6 @@ import (
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"slices"
 
@@ -67,15 +65,6 @@ func Derive(linkKey, linkID []byte) (*Keys, error) {
 		k.ciphers[direction] = aead
 	}
 	return k, nil
-}
-
-// Bearer spells the token for an Authorization header.
-func (k *Keys) Bearer() string { return base64.RawURLEncoding.EncodeToString(k.Token[:]) }
-
-// Digest is what a claim gives the relay to recognise the token by.
-func (k *Keys) Digest() string {
-	digest := sha256.Sum256(k.Token[:])
-	return hex.EncodeToString(digest[:])
 }
 
 // Seal appends an envelope that holds plaintext to dst, under a fresh nonce.

@@ -5,9 +5,12 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"testing"
 
+	"github.com/postern-relay/postern/internal/relayclient"
 	"github.com/postern-relay/postern/internal/wire"
 )
 
@@ -72,10 +75,20 @@ func TestCredentialVectors(t *testing.T) {
 	v, keys := loadVectors(t)
 	for i, want := range v.Credentials {
 		k := keys[i]
-		if !bytes.Equal(k.Mailbox[:], want.Mailbox) || !bytes.Equal(k.Token[:], want.Token) ||
-			k.Bearer() != want.Bearer || k.Digest() != want.TokenDigest {
+		if !bytes.Equal(k.Mailbox[:], want.Mailbox) || !bytes.Equal(k.Token[:], want.Token) {
 			t.Errorf("credentials %d differ", i)
 		}
+		relay := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			var claim struct{ TokenDigest string }
+			err := json.NewDecoder(r.Body).Decode(&claim)
+			if err == nil && claim.TokenDigest == want.TokenDigest && r.Header.Get("Authorization") == "Bearer "+want.Bearer {
+				w.WriteHeader(http.StatusCreated)
+			}
+		}))
+		if _, err := relayclient.NewMailbox(relay.Client(), relayclient.App{Origin: relay.URL}, k.Mailbox, k.Token[:]).Claim(t.Context()); err != nil {
+			t.Errorf("the claim of credentials %d differs: %v", i, err)
+		}
+		relay.Close()
 	}
 }
 
