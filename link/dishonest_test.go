@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/postern-relay/postern/internal/disk/disktest"
 	"github.com/postern-relay/postern/internal/outbox"
 	"github.com/postern-relay/postern/internal/wire"
 )
@@ -211,5 +212,21 @@ func TestWhatTheRelayOnlyClaimedToStoreIsSentAgain(t *testing.T) {
 		t.relay.meddle(nil)
 		t.a.flush()
 		t.b.wantReceive("dropped")
+	})
+}
+
+// The receiver dies in the middle of the envelope that replaced the old one.
+func TestASupersededStateCannotBeReplayedAfterTheNewOne(t *testing.T) {
+	framed(t, func(t bench) {
+		t.a.send(superseding("door", Text("open")))
+		old := t.relay.waiting(t.a)
+		t.a.send(superseding("door", Text("locked")), Text("in hand"))
+		var killed *disktest.FS
+		must(t, t.b.Receive(t.Context(), ReceiveOptions{}, func(context.Context, *Message) error {
+			killed = t.b.disk().Clone()
+			return nil
+		}))
+		t.relay.plant(t.a.messages, t.a.out, old...)
+		t.b.boot(killed).wantReceive()
 	})
 }

@@ -25,6 +25,9 @@ func (p *pageRun) takeBundle(ctx context.Context, sequence uint64, plaintext []b
 	} else if bundle.Frames == nil {
 		p.notice(Discarded, "discarded an envelope from the other device with nothing in it that can be read")
 	}
+	// An older envelope may hold a message that has since left the chain, which
+	// must not arrive after any from this one.
+	p.ledger.Sequence = sequence - 1
 	previous := bundle.Previous
 	for i := range bundle.Frames {
 		f := &bundle.Frames[i]

@@ -171,6 +171,7 @@ func (s *simulation) storm() {
 			}
 			s.relay.restore(map[string]relayState{"expiry": {}, "relay restore": old}[event])
 		case event == "relay backup":
+			s.note("relay", event)
 			old = s.relay.backup()
 		case event == "relay down":
 			s.note("relay", event)

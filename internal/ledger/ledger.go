@@ -30,7 +30,7 @@ const (
 
 // A record starts with its kind.
 const (
-	kindMessage  = 'm' // id given (8) | ref (16)
+	kindMessage  = 'm' // id given (8) | the mark's sequence (8) | ref (16)
 	kindEnvelope = 'e' // id given (8) | sequence (8) | nonce (12)
 	kindBatches  = 'b' // refs
 	kindNonces   = 'n' // nonces
@@ -110,10 +110,11 @@ func (l *Ledger) NextID(id uint64) uint64 { return max(id, l.ID+1) }
 // Has reports whether a message was accepted. Everyone has the zero ref.
 func (l *Ledger) Has(ref frame.Ref) bool { return ref.ID <= l.batches[ref.Batch] }
 
-// Accept records a message of a framed link, until the power fails.
+// Accept records a message of a framed link, and the mark's sequence with it,
+// until the power fails.
 func (l *Ledger) Accept(ref frame.Ref) error {
-	record := append(make([]byte, 0, 1+8+frame.RefSize), kindMessage)
-	return l.journal.Append(ref.Append(binary.BigEndian.AppendUint64(record, l.NextID(ref.ID))))
+	record := binary.BigEndian.AppendUint64(append(make([]byte, 0, 1+8+8+frame.RefSize), kindMessage), l.NextID(ref.ID))
+	return l.journal.Append(ref.Append(binary.BigEndian.AppendUint64(record, l.Sequence)))
 }
 
 // HasEnvelope reports whether an envelope of a raw link may have been accepted.
@@ -190,7 +191,7 @@ func (s *state) Apply(record []byte, _ int64) error {
 	case kind == kindMark:
 		s.Mark = Mark{}
 		return json.Unmarshal(r, &s.Mark)
-	case kind == kindMessage && r.ReadUint64(&s.ID) && s.Last.Read(&r):
+	case kind == kindMessage && r.ReadUint64(&s.ID) && r.ReadUint64(&s.Sequence) && s.Last.Read(&r):
 		s.batches[s.Last.Batch] = s.Last.ID
 	case kind == kindEnvelope && r.ReadUint64(&s.ID) && r.ReadUint64(&sequence) && r.CopyBytes(nonce[:]):
 		if s.Sequence = max(s.Sequence, sequence); sequence <= lowSequences {
