@@ -146,8 +146,16 @@ func (c *script) each(visit func(m *simMessage)) {
 	}
 }
 
+// receiverRestored has order judged from what the device's copy had handled.
 func (c *script) receiverRestored(copied time.Time) {
-	c.each(func(m *simMessage) { m.restored = m.restored || m.handled.After(copied) })
+	c.each(func(m *simMessage) {
+		if m.n == 0 {
+			c.highest = -1
+		}
+		if m.restored = m.restored || m.handled.After(copied); !m.restored && !m.handled.IsZero() {
+			c.highest = m.n
+		}
+	})
 }
 
 // senderRestored forgets what the device did after its copy: what it sent, and
