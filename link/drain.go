@@ -3,7 +3,6 @@ package link
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 	"time"
@@ -156,16 +155,22 @@ func (p *pageRun) settle(parent context.Context) error {
 	// The receipt goes first, or the sender would take what is pruned for lost.
 	// But where the app or the address is at its cap, only pruning makes room for one.
 	err := p.payReceipt(ctx)
-	if status := relayclient.Status(err); err != nil && status != http.StatusInsufficientStorage && status != http.StatusTooManyRequests {
+	if err != nil && !takesNothing(err) && relayclient.Status(err) != http.StatusTooManyRequests {
 		return err
 	}
 	if err := p.prune(ctx); err != nil {
 		return err
 	}
-	if err := p.payReceipt(ctx); !errors.Is(err, ErrMailboxFull) {
+	if err := p.payReceipt(ctx); !takesNothing(err) {
 		return err
 	}
 	return nil
+}
+
+// takesNothing reports a full or suspended app, which can still be emptied.
+func takesNothing(err error) bool {
+	status := relayclient.Status(err)
+	return status == http.StatusInsufficientStorage || status == http.StatusPaymentRequired
 }
 
 func (r *receiver) payReceipt(ctx context.Context) error {

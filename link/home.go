@@ -127,7 +127,7 @@ func (h *Home) Link(name string) (*Link, error) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if l := h.links[name]; l != nil && l.identity == id {
+	if l := h.links[name]; l != nil && *l.identity == id {
 		return l, nil
 	}
 	l, err := newLink(h, name, id)

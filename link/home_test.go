@@ -3,6 +3,7 @@ package link
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -139,4 +140,14 @@ func TestThePackageNeedsNoDatabaseOrServer(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestPrintingALinkDoesNotShowItsKey(t *testing.T) {
+	framed(t, func(t bench) {
+		for _, verb := range []string{"%v", "%+v", "%#v", "%s"} {
+			if text := fmt.Sprintf(verb, t.a.Link); strings.Contains(text, t.a.identity.Key) {
+				t.Errorf("%s prints %s", verb, text)
+			}
+		}
+	})
 }

@@ -20,7 +20,7 @@ import (
 type Link struct {
 	home     *Home
 	name     string
-	identity identity
+	identity *identity // a pointer, so that printing a Link cannot show its key
 	app      relayclient.App
 
 	out, in  wire.Direction // in both mailboxes
@@ -38,7 +38,7 @@ type Link struct {
 }
 
 func newLink(h *Home, name string, id identity) (*Link, error) {
-	l := &Link{home: h, name: name, identity: id, out: wire.C2P}
+	l := &Link{home: h, name: name, identity: &id, out: wire.C2P}
 	if id.Primary {
 		l.out = wire.P2C
 	}
@@ -74,6 +74,9 @@ func (l *Link) findMailboxes() (err error) {
 
 // Name returns what this device calls the link.
 func (l *Link) Name() string { return l.name }
+
+// String returns the link's name.
+func (l *Link) String() string { return l.name }
 
 // Raw reports whether the link is raw, and so has no receipts or files.
 func (l *Link) Raw() bool { return l.identity.Raw }

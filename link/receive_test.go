@@ -142,6 +142,21 @@ func TestACapOverBothMailboxesDoesNotStopReceipts(t *testing.T) {
 	}
 }
 
+func TestASuspendedAppIsStillEmptied(t *testing.T) {
+	framed(t, func(t bench) {
+		t.a.sendTexts(numbers(40)...)
+		t.relay.meddle(func(r *http.Request, serve func() *http.Response) (*http.Response, error) {
+			if isPut(r) {
+				return answer(http.StatusPaymentRequired, 0, false), nil
+			}
+			return serve(), nil
+		})
+		t.b.wantReceive(numbers(40)...)
+		t.relay.meddle(nil)
+		same(t, nil, t.exchange())
+	})
+}
+
 func TestARefusedReceiptIsStillOwedAfterThePrune(t *testing.T) {
 	framed(t, func(t bench) {
 		t.a.sendTexts("hello")
