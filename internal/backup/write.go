@@ -44,7 +44,7 @@ func checkReplaceable(fsys disk.FS, name string) error {
 	} else if err != nil {
 		return err
 	}
-	defer f.Close() //nolint:errcheck // only read from
+	defer f.Close()
 	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && (info.Size() == 0 || !errors.Is(checkHeader(f), ErrNotBackup)) {
 		return nil
 	}

@@ -91,7 +91,7 @@ func (d *DB) ReadBody(b Body) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer r.Close() //nolint:errcheck // only read from
+	defer r.Close()
 	data := make([]byte, b.Size)
 	_, err = io.ReadFull(r, data)
 	return data, err

@@ -31,7 +31,7 @@ func (l *backedUpLoad) submission(n int) request {
 func (l *backedUpLoad) run(s *server, stop <-chan struct{}) {
 	transport := &http.Transport{}
 	defer transport.CloseIdleConnections()
-	for n := 0; n < 5000; n++ {
+	for n := range 5000 {
 		// The pruned envelope keeps the eraser busy.
 		box, answer := newRelayBox(), reply{}
 		for _, r := range []request{box.claim(), box.put(1, loadText(2)), box.put(2, loadText(n)), box.prune(1), l.submission(n)} {
