@@ -2,6 +2,7 @@ package bodylog
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -58,7 +59,7 @@ type reader struct {
 
 func (r *reader) Read(p []byte) (int, error) {
 	n, err := r.section.Read(p)
-	if r.missing -= int64(n); err == io.EOF && r.missing > 0 {
+	if r.missing -= int64(n); errors.Is(err, io.EOF) && r.missing > 0 {
 		err = fmt.Errorf("a body file is %d bytes short: %w", r.missing, io.ErrUnexpectedEOF)
 	}
 	return n, err

@@ -39,7 +39,7 @@ const (
 	SyncDir  Kind = "sync directory"
 )
 
-// ErrSkip, from an interceptor, makes a Sync or SyncDir succeed without
+// ErrSkip from an interceptor makes a Sync or SyncDir succeed without
 // syncing. It shows that a power-cut test is able to fail.
 var ErrSkip = errors.New("skip this sync")
 
