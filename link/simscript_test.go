@@ -174,7 +174,7 @@ func (c *script) senderRestored(copied time.Time) {
 		if m.tried.After(copied) || m.withdrawn.After(copied) {
 			m.excused, m.forbidden, m.restored = true, false, true
 		}
-		m.restored = m.restored || m.label != "" && m.excused && m.handled.IsZero()
+		m.restored = m.restored || m.label != "" && m.excused && (m.handled.IsZero() || m.repeats)
 	})
 }
 
