@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -67,6 +68,12 @@ func serve(ctx context.Context, p *Process, source config.Source) (err error) {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
+
+	// A goroutine that returns from a sync must queue for a processor, and every
+	// write waits for it. Spare ones, for the two kinds of sync, let it go on at once.
+	if p.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
+	}
 
 	lock, err := claimDataDir(source, config.FirstFile())
 	if err != nil {

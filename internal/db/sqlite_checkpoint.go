@@ -9,7 +9,7 @@ import (
 
 const (
 	// checkpointPages is how far the write-ahead log grows between checkpoints.
-	checkpointPages = 8000
+	checkpointPages = 4000
 
 	// checkpointPatience is how long writes may stand still for a slow reader.
 	checkpointPatience = 100 * time.Millisecond
