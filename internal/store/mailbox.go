@@ -147,7 +147,7 @@ func (m *Mailboxes) Erase(ctx context.Context, a relay.Access) error {
 func (r *mailboxRow) remove(tx *db.Tx) error {
 	key := db.Args{r.Key[:]}
 	if r.P2C.Waiting+r.C2P.Waiting > 0 {
-		if _, _, err := r.deleteEnvelopes(tx, `DELETE FROM envelopes WHERE mailbox = $1 RETURNING sender, size`, key); err != nil {
+		if _, _, err := r.deleteEnvelopes(tx, `mailbox = $1`, key); err != nil {
 			return err
 		}
 	}

@@ -77,7 +77,7 @@ func (m *Mailboxes) Prune(ctx context.Context, a relay.Access, d wire.Direction,
 			return nil
 		}
 		count, charge, err := row.deleteEnvelopes(tx,
-			`DELETE FROM envelopes WHERE mailbox = $1 AND direction = $2 AND sequence <= $3 RETURNING sender, size`,
+			`mailbox = $1 AND direction = $2 AND sequence <= $3`,
 			db.Args{row.Key[:], int64(d), storedSequence(through)})
 		if err == nil && count > 0 {
 			row.Release(d, count, charge)
@@ -87,17 +87,18 @@ func (m *Mailboxes) Prune(ctx context.Context, a relay.Access, d wire.Direction,
 	})
 }
 
-// deleteEnvelopes runs a statement that returns each one's sender and size,
-// and gives their bytes back to the senders and the app.
-func (r *mailboxRow) deleteEnvelopes(tx *db.Tx, sql string, args db.Args) (count int, charge int64, err error) {
+// deleteEnvelopes deletes those that meet the condition, and gives their bytes
+// back to the senders and the app. On SQLite, RETURNING costs more than the SELECT.
+func (r *mailboxRow) deleteEnvelopes(tx *db.Tx, condition string, args db.Args) (count int, charge int64, err error) {
 	var sender, size int64
 	refunds := map[int64]int64{}
-	err = tx.Query(sql, args, func(record db.Record) error {
+	err = tx.Query(`SELECT sender, size FROM envelopes WHERE `+condition, args, func(record db.Record) error {
 		err := record.Scan(&sender, &size)
 		refunds[sender] += relay.Charge(int(size))
 		count++
 		return err
 	})
+	tx.Exec(`DELETE FROM envelopes WHERE `+condition, args)
 	account := accountOf(r.Key)
 	for sender, refund := range refunds {
 		account.byteCounters(sender).add(tx, -refund)
