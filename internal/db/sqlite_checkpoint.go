@@ -2,6 +2,7 @@ package db
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -55,15 +56,23 @@ func (s *sqlite) copyMostOfWAL() error {
 	if err := copier.SyncDatabase(); err != nil { // what an unfinished checkpoint left
 		return err
 	}
-	for pass, before := 0, 0; pass < copyPasses; pass++ {
-		_, copied, err := copier.WALCheckpoint("main", sqlite3.CHECKPOINT_PASSIVE)
-		if err == nil {
+	giveUp, goal, before := time.Now().Add(checkpointPatience), math.MaxInt, 0
+	for pass := 1; ; pass++ {
+		logged, copied, err := copier.WALCheckpoint("main", sqlite3.CHECKPOINT_PASSIVE)
+		if err == nil && copied != before {
 			err = copier.SyncDatabase()
 		}
-		if err != nil || copied-before < fewPages {
+		goal = min(goal, logged)
+		switch {
+		case err != nil:
 			return err
+		case copied < goal && pass > 1 && time.Now().After(giveUp):
+			return sqlite3.BUSY // a backup, say, which the writer must not wait for
+		case copied < goal:
+			time.Sleep(checkpointPatience / 20)
+		case copied-before < fewPages || pass >= copyPasses:
+			return nil
 		}
 		before = copied
 	}
-	return nil
 }

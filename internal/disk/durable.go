@@ -41,7 +41,7 @@ func Replace(fsys FS, name string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err = write(f); err == nil {
+	if err = write(&steadyWriter{file: f}); err == nil {
 		err = f.Sync()
 	}
 	if err = errors.Join(err, f.Close()); err == nil {
@@ -52,6 +52,25 @@ func Replace(fsys FS, name string, write func(io.Writer) error) error {
 		return err
 	}
 	return fsys.SyncDir(filepath.Dir(name))
+}
+
+// A steadyWriter syncs as it goes. One great sync at the end would hold up
+// every other on the disk, such as a running server's commits.
+type steadyWriter struct {
+	file     File
+	unsynced int
+}
+
+func (w *steadyWriter) Write(p []byte) (int, error) {
+	const stride = 1 << 20
+	if w.unsynced >= stride {
+		if err := w.file.Sync(); err != nil {
+			return 0, err
+		}
+		w.unsynced = 0
+	}
+	w.unsynced += len(p)
+	return w.file.Write(p)
 }
 
 // MkdirAll creates a private directory and its missing parents, durably.
