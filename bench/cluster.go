@@ -25,6 +25,9 @@ func (b *bench) cluster() error {
 }
 
 func (b *bench) wakeDelay() error {
+	if b.only != "" {
+		return nil
+	}
 	r, err := b.onPostern(setup{database: b.postgres}, func(first *server) (float64, error) {
 		second, err := b.startPostern(setup{database: first.database, shared: true})
 		if err != nil {

@@ -93,7 +93,6 @@ func Open(ctx context.Context, options Options, migrations fs.FS) (*DB, error) {
 	}
 	d := &DB{}
 	d.queue.ready.L = &d.queue.mu
-	writers := 1
 	if options.URL == "" {
 		lite, err := openSQLite(ctx, options, migrations, &d.hub)
 		if err != nil {
@@ -105,11 +104,10 @@ func Open(ctx context.Context, options Options, migrations fs.FS) (*DB, error) {
 		if err != nil {
 			return nil, err
 		}
-		d.backend, writers = pg, postgresWriters
+		d.backend = pg
+		d.writers.Go(func() { d.writeBatches(crowd) })
 	}
-	for range writers {
-		d.writers.Go(d.writeBatches)
-	}
+	d.writers.Go(func() { d.writeBatches(1) })
 	d.close = sync.OnceValue(func() error {
 		d.queue.close()
 		d.writers.Wait()

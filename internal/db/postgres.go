@@ -19,7 +19,6 @@ import (
 )
 
 const (
-	// With two, one batch gathers its rows while the other waits for its sync.
 	postgresWriters = 2
 
 	// A server that has not answered by then is taken to be away.

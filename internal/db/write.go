@@ -8,8 +8,14 @@ import (
 	"sync"
 )
 
-// maxBatch bounds a transaction's memory and, on PostgreSQL, its locks.
-const maxBatch = 256
+const (
+	// maxBatch bounds a transaction's memory and, on PostgreSQL, its locks.
+	maxBatch = 256
+
+	// On PostgreSQL a second writer helps out when this many operations wait.
+	// With fewer, two small batches would cost more than one large.
+	crowd = 48
+)
 
 // A Lock keeps an operation apart from others that name it, on every node.
 // SQLite runs one operation at a time and needs none.
@@ -67,8 +73,8 @@ func (d *DB) Write(ctx context.Context, locks []Lock, fn func(*Tx) error) error 
 
 var errClosed = fmt.Errorf("%w: it has been closed", ErrUnavailable)
 
-func (d *DB) writeBatches() {
-	for ops := d.queue.take(); ops != nil; ops = d.queue.take() {
+func (d *DB) writeBatches(least int) {
+	for ops := d.queue.take(least); ops != nil; ops = d.queue.take(least) {
 		d.commit(ops)
 	}
 }
@@ -109,7 +115,9 @@ func (q *queue) add(op *operation) bool {
 	defer q.mu.Unlock()
 	if !q.closed {
 		q.waiting = append(q.waiting, op)
-		q.ready.Signal()
+		if n := len(q.waiting); n == 1 || n == crowd {
+			q.ready.Broadcast()
+		}
 	}
 	return !q.closed
 }
@@ -124,11 +132,12 @@ func (q *queue) withdraw(op *operation) bool {
 	return i >= 0
 }
 
-// take waits for the next batch. It returns nil when the queue is closed and empty.
-func (q *queue) take() []*operation {
+// take waits for a batch of at least that size. It returns nil when the queue
+// is closed and has no such batch.
+func (q *queue) take(least int) []*operation {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for len(q.waiting) == 0 {
+	for len(q.waiting) < least {
 		if q.closed {
 			return nil
 		}
