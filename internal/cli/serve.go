@@ -69,11 +69,7 @@ func serve(ctx context.Context, p *Process, source config.Source) (err error) {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	// A goroutine that returns from a sync must queue for a processor, and every
-	// write waits for it. Spare ones, for the two kinds of sync, let it go on at once.
-	if p.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
-	}
+	defer runtime.KeepAlive(tuneRuntime(p))
 
 	lock, err := claimDataDir(source, config.FirstFile())
 	if err != nil {
@@ -115,6 +111,18 @@ func serve(ctx context.Context, p *Process, source config.Source) (err error) {
 			return err
 		}
 	}
+}
+
+// tuneRuntime suits the Go runtime to a server. Its result must be kept alive.
+func tuneRuntime(p *Process) (ballast []byte) {
+	// A goroutine that returns from a sync must queue for a processor, and every
+	// write waits for it. Spare ones, for the two kinds of sync, let it go on at once.
+	if p.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
+	}
+	// The live heap is so small that the collector would run every few hundred
+	// requests. Untouched bytes space it out, and unlike GOGC add a fixed amount.
+	return make([]byte, 16<<20)
 }
 
 func listenHint(e *server.ListenError, settings *config.Settings) string {

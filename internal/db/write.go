@@ -14,7 +14,7 @@ const (
 
 	// On PostgreSQL a second writer helps out when this many operations wait.
 	// With fewer, two small batches would cost more than one large.
-	crowd = 48
+	crowd = 32
 )
 
 // A Lock keeps an operation apart from others that name it, on every node.
