@@ -76,7 +76,7 @@ func run() (err error) {
 	page := flag.String("write", "", "the Markdown `page` whose tables and chart to replace")
 	flag.StringVar(&b.dir, "dir", "/var/tmp", "a `directory` on the disk to measure")
 	flag.StringVar(&b.postern, "postern", "", "the `binary` to measure (default: build one)")
-	flag.DurationVar(&b.turn, "turn", 4*time.Second, "how long each turn lasts")
+	flag.DurationVar(&b.turn, "turn", 3*time.Second, "how long each turn lasts")
 	flag.IntVar(&b.rounds, "rounds", 3, "turns for each program; the median counts")
 	flag.DurationVar(&b.length, "length", 0, "how long the long suites last (default: churn 10m, soak 30m)")
 	flag.StringVar(&b.only, "only", "", "measure postern alone, on the work whose name has this `text`")

@@ -21,15 +21,15 @@ func (b *bench) putRate(with setup, size int) func() (reading, error) {
 
 func (b *bench) relay() error {
 	for _, work := range []struct {
-		size   int
-		target float64
-	}{{1 << 10, 2}, {64 << 10, 1.5}, {1 << 20, 2}} {
+		size       int
+		nats, disk float64 // targets
+	}{{1 << 10, 2, 0}, {64 << 10, 1.5, 0}, {1 << 20, 2, 0.8}} {
 		size := work.size
 		err := b.compare("Puts of "+sizeName(size), perSecond, b.putRate(setup{}, size),
-			contender{"NATS JetStream", work.target, b.natsRate(size)},
+			contender{"NATS JetStream", work.nats, b.natsRate(size)},
 			contender{"Redis Streams", 0, b.redisRate(size)},
 			contender{"A handler that does nothing", 0, b.noOpRate(size)},
-			contender{"The disk: append, sync, repeat", 0, b.diskRate(size)},
+			contender{"The disk: append, sync, repeat", work.disk, b.diskRate(size)},
 		)
 		if err != nil {
 			return err

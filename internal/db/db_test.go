@@ -297,3 +297,26 @@ func TestCounterBackAtZeroLeavesNoRow(t *testing.T) {
 		}
 	})
 }
+
+func TestEachStatementSeesTheInsertsBeforeIt(t *testing.T) {
+	onBoth(t, func(t *testing.T, a, _ *db.DB) {
+		const rows = 16 + 16 + 8 + 4 + 2 + 1
+		var seen int64
+		must(t, a.Write(t.Context(), nil, func(tx *db.Tx) error {
+			for id := range rows {
+				tx.Exec(`INSERT INTO items (id, n, size, flag) VALUES ($1, $2, $2, TRUE)`, db.Args{id, 2 * id})
+				tx.Add("items", 1)
+			}
+			for id := range rows + 1 {
+				tx.Exec(`INSERT INTO items (id, label) VALUES ($1, $2) ON CONFLICT DO NOTHING`, db.Args{id, "late"})
+			}
+			tx.Exec(`UPDATE items SET n = n + 1`, nil)
+			tx.Exec(`INSERT INTO items (id) VALUES ($1)`, db.Args{-1})
+			_, err := tx.Get(`SELECT count(*) FROM items`, nil, &seen)
+			return err
+		}))
+		if right := number(t, a, `SELECT count(*) FROM items WHERE n = 2 * id + 1 AND size = 2 * id AND flag`); right != rows || seen != rows+2 {
+			t.Errorf("%d of %d rows are right, and the transaction saw %d of %d", right, rows, seen, rows+2)
+		}
+	})
+}

@@ -38,6 +38,7 @@ type postgres struct {
 	// since stores in one database share both kinds of name.
 	channel string
 
+	inserts       insertForms
 	hotCounters   atomic.Pointer[[]string] // read by the last batch that read any
 	stopListening context.CancelFunc
 	listening     sync.WaitGroup

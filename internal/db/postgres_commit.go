@@ -10,6 +10,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -51,10 +52,11 @@ func (p *postgres) commit(b *batch) error {
 	}
 	defer conn.Release() // closes a connection that is still in its transaction
 
-	s := &pipeline{ctx: ctx, conn: conn.Conn(), batch: b}
+	s := &pipeline{ctx: ctx, conn: conn.Conn(), batch: b, forms: &p.inserts}
 	b.begin(s)
 	p.open(s)
 	s.runOperations()
+	s.releaseAll()
 	if b.failure == nil {
 		if len(b.stored) > 0 {
 			p.hotCounters.Store(new(slices.Collect(maps.Keys(b.stored))))
@@ -134,6 +136,8 @@ type pipeline struct {
 	batch       *batch
 	queued      pgx.Batch
 	queuedBytes int
+	forms       *insertForms
+	held        []heldInserts
 }
 
 // runOperations runs each operation once no earlier one holds its rows.
@@ -208,6 +212,12 @@ func (s *pipeline) enqueue(sql string, args Args, each func(Record) error) (stop
 		s.batch.fail(rejection{err})
 		return nil
 	}
+	if form := s.forms.of(sql, len(values)); form != nil && each == nil {
+		s.hold(form, values)
+		return nil
+	}
+	// No table has a trigger or a foreign key, so only a statement that names it can tell.
+	s.release(func(form *insertForm) bool { return strings.Contains(sql, form.table) })
 	statement := s.queued.Queue(sql, values...)
 	if each == nil {
 		return nil
@@ -221,6 +231,7 @@ func (s *pipeline) enqueue(sql string, args Args, each func(Record) error) (stop
 }
 
 func (s *pipeline) send() {
+	s.releaseAll()
 	queued := s.queued
 	s.queued, s.queuedBytes = pgx.Batch{}, 0
 	if s.batch.failure != nil || queued.Len() == 0 {
