@@ -35,7 +35,7 @@ const (
 	eventExpired                       // by the idle timer
 	eventHere                          // signal socket value is open, and takes peer for the other side
 	eventLeft                          // signal socket value has closed
-	eventFrame                         // signal socket value sent data
+	eventFrame                         // signal socket value sent data to the socket peer
 	eventProbe                         // is a watcher attending? value names the question
 	eventAttended                      // the answer to probe value, if it is yes
 )

@@ -59,7 +59,7 @@ func (h *hub) onSignal(s *socket, e event) {
 		if e.peer != s.id {
 			h.sayHere(s)
 		}
-	case e.kind == eventFrame:
+	case e.kind == eventFrame && e.peer == s.id: // not one for the socket that s replaced
 		s.meet(e.value) // a frame can overtake its sender's "here"
 		s.send(ws.NewBinaryFrame(e.data))
 	}
@@ -85,10 +85,11 @@ func (h *hub) forward(from *socket, frame []byte) {
 	e.data = frame
 
 	h.mu.Lock()
+	e.peer = from.peer
 	var local *socket
 	for _, s := range slices.Backward(h.sockets[from.key]) {
 		if s.channel == from.channel.otherSide() && s.generation == from.generation && !s.isClosing() {
-			local = s
+			local, e.peer = s, s.id
 			h.onSignal(s, e)
 			break
 		}
