@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/postern-relay/postern/internal/relayclient"
+	"github.com/postern-relay/postern/internal/wakeup"
 	"github.com/postern-relay/postern/internal/wire"
 )
 
@@ -82,7 +83,7 @@ func (b *bell) watch(ctx context.Context) {
 		if time.Since(began) > pollWatched {
 			failures = 1
 		}
-		sleep(ctx, max(b.backoff(failures), relayclient.RetryAfter(err)), nil)
+		wakeup.Sleep(ctx, max(b.backoff(failures), relayclient.RetryAfter(err)))
 	}
 }
 
@@ -94,14 +95,5 @@ func background(ctx context.Context, work func(context.Context)) (stop func()) {
 	return func() {
 		cancel()
 		running.Wait()
-	}
-}
-
-// sleep returns after d or when ctx ends, or sooner if woken.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
-	select {
-	case <-wake:
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/postern-relay/postern/internal/disk/disktest"
 	"github.com/postern-relay/postern/internal/outbox"
+	"github.com/postern-relay/postern/internal/wakeup"
 	"github.com/postern-relay/postern/internal/wire"
 )
 
@@ -187,7 +188,7 @@ func TestSendGivesUpOnAFullMailboxThatKeepsExpiring(t *testing.T) {
 	framed(t, func(t bench) {
 		t.relay.slots = 1
 		defer background(t.Context(), func(ctx context.Context) {
-			for ; ctx.Err() == nil; sleep(ctx, 2*time.Second, nil) {
+			for ; ctx.Err() == nil; wakeup.Sleep(ctx, 2*time.Second) {
 				t.relay.expire()
 			}
 		})()

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/postern-relay/postern/internal/relayclient"
+	"github.com/postern-relay/postern/internal/wakeup"
 	"github.com/postern-relay/postern/internal/wire"
 )
 
@@ -142,7 +143,7 @@ func (p *pageRun) settle(parent context.Context) error {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
 	defer cancel()
 	defer context.AfterFunc(parent, func() {
-		sleep(ctx, grace, nil)
+		wakeup.Sleep(ctx, grace)
 		cancel()
 	})()
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/postern-relay/postern/internal/relayclient"
+	"github.com/postern-relay/postern/internal/wakeup"
 )
 
 const (
@@ -93,6 +94,6 @@ func (p *pacer) wait(ctx context.Context, failure error, soon bool) {
 	if asked := relayclient.RetryAfter(failure); asked > 0 && !full {
 		pause, p.rung = asked, nil
 	}
-	sleep(ctx, pause, p.rung)
+	wakeup.Await(ctx, pause, p.rung)
 	p.rung = p.bell.next()
 }

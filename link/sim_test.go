@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/postern-relay/postern/internal/disk/disktest"
+	"github.com/postern-relay/postern/internal/wakeup"
 )
 
 var (
@@ -99,7 +100,7 @@ func pick[T any](s *simulation, die string, choices ...T) T {
 }
 
 func (s *simulation) pause(ctx context.Context, die string, longest time.Duration) {
-	sleep(ctx, time.Duration(s.roll(die, int64(longest))), nil)
+	wakeup.Sleep(ctx, time.Duration(s.roll(die, int64(longest))))
 }
 
 func (s *simulation) note(who, event string, details ...any) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/postern-relay/postern/internal/db/bodylog"
 	"github.com/postern-relay/postern/internal/disk"
+	"github.com/postern-relay/postern/internal/wakeup"
 )
 
 // FileName is the SQLite database's name in the data directory.
@@ -52,7 +53,7 @@ func openSQLite(ctx context.Context, options Options, migrations fs.FS, hub *hub
 		hub:     hub,
 		readers: make(chan *liteConn, max(4, runtime.GOMAXPROCS(0))),
 		closed:  make(chan struct{}),
-		upkeep:  upkeep{changed: newSignal(), walLong: newSignal()},
+		upkeep:  upkeep{changed: wakeup.NewSignal(), walLong: wakeup.NewSignal()},
 		turn:    newTurn(),
 	}
 	for range cap(s.readers) {
@@ -93,7 +94,7 @@ func (s *sqlite) open(ctx context.Context, migrations fs.FS) (err error) {
 		s.bodies = bodylog.ReadOnly(fsys, filepath.Join(dir, "bodies"))
 		return nil
 	}
-	if s.bodies, err = bodylog.Open(fsys, filepath.Join(dir, "bodies"), s.upkeep.changed.raise); err != nil {
+	if s.bodies, err = bodylog.Open(fsys, filepath.Join(dir, "bodies"), s.upkeep.changed.Raise); err != nil {
 		return err
 	}
 	return s.startUpkeep(ctx)
@@ -177,7 +178,7 @@ func (s *sqlite) commit(b *batch) error {
 	})
 	if s.writer.TotalChanges() != changes {
 		s.bodies.Unreferenced(s.freed)
-		s.upkeep.changed.raise()
+		s.upkeep.changed.Raise()
 	}
 	switch {
 	case err == nil:

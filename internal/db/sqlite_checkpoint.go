@@ -28,7 +28,7 @@ func (s *sqlite) watchWAL() {
 	s.writer.WALHook(func(_ *sqlite3.Conn, _ string, pages int) error {
 		if askedAt = min(askedAt, pages); pages >= askedAt+checkpointPages {
 			askedAt = pages
-			s.upkeep.walLong.raise()
+			s.upkeep.walLong.Raise()
 		}
 		return nil
 	})

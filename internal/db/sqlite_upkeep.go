@@ -10,6 +10,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/postern-relay/postern/internal/db/bodylog"
+	"github.com/postern-relay/postern/internal/wakeup"
 )
 
 // eraseDelay is how long deleted data may stay in the files. Erasing in rounds
@@ -19,7 +20,7 @@ const eraseDelay = 5 * time.Second
 // upkeep keeps the write-ahead log short, and erases deleted data from it and
 // from the body log.
 type upkeep struct {
-	changed, walLong signal
+	changed, walLong wakeup.Signal
 	running          sync.WaitGroup
 	copier           *liteConn
 	bodyQueries      []string // each lists one table's extents in a range
@@ -38,7 +39,7 @@ func (s *sqlite) startUpkeep(ctx context.Context) (err error) {
 	if err := s.checkpoint(sqlite3.CHECKPOINT_TRUNCATE); errors.Is(err, sqlite3.IOERR) {
 		return err
 	}
-	s.upkeep.changed.raise()
+	s.upkeep.changed.Raise()
 	s.upkeep.running.Go(s.keepUp)
 	return nil
 }
@@ -97,7 +98,7 @@ func (s *sqlite) erase() {
 	if err == nil {
 		return
 	}
-	s.upkeep.changed.raise()
+	s.upkeep.changed.Raise()
 	if !errors.Is(err, sqlite3.BUSY) { // as it is throughout a backup
 		s.options.Log.Warn("deleted data could not be erased yet", "error", err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/postern-relay/postern/internal/bytepool"
 	"github.com/postern-relay/postern/internal/mail"
+	"github.com/postern-relay/postern/internal/wakeup"
 )
 
 const (
@@ -33,7 +34,7 @@ func (l *lane) attempt(record *Record, asked time.Time) {
 		l.health.count(rep.fault)
 	}
 	l.busy.Add(-1)
-	l.vacancy.raise()
+	l.vacancy.Raise()
 
 	l.finish(record, rep)
 	if tried {
@@ -41,10 +42,10 @@ func (l *lane) attempt(record *Record, asked time.Time) {
 	}
 	if rep.findings[0].Outcome == mail.OutcomeWaiting && l.rechecks.Load() != rechecks {
 		l.recheck.Store(true) // the request passed over this record, which was leased
-		l.work.raise()
+		l.work.Raise()
 	}
 	l.open.Add(-1)
-	l.vacancy.raise()
+	l.vacancy.Raise()
 }
 
 func (l *lane) deliver(record *Record, asked time.Time) report {
@@ -100,12 +101,12 @@ func (l *lane) keepLease(ctx context.Context, record *Record, distrust *time.Tim
 		switch err := l.queue.store.Renew(ctx, record, leaseTerm); {
 		case err == nil:
 			distrust.Reset(leaseTrust - time.Since(asked))
-			sleep(ctx, renewEvery)
+			wakeup.Sleep(ctx, renewEvery)
 		case errors.Is(err, ErrLeaseLost):
 			distrust.Reset(0)
 			return
 		default:
-			sleep(ctx, errorPause)
+			wakeup.Sleep(ctx, errorPause)
 		}
 	}
 }
@@ -123,7 +124,7 @@ func (l *lane) finish(record *Record, rep report) {
 	ctx := l.queue.records
 	err := l.queue.store.Finish(ctx, record, conclude)
 	for err != nil && !errors.Is(err, ErrLeaseLost) && ctx.Err() == nil {
-		sleep(ctx, errorPause)
+		wakeup.Sleep(ctx, errorPause)
 		err = l.queue.store.Finish(ctx, record, conclude)
 	}
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/postern-relay/postern/internal/wakeup"
 )
 
 const (
@@ -39,12 +41,12 @@ type lane struct {
 
 	stopClaiming func() // guarded by queue.mu
 
-	work     signal       // a record may be due
-	vacancy  signal       // an attempt has ended
-	busy     atomic.Int64 // attempts at the target
-	open     atomic.Int64 // those, and the ones whose results are being committed
-	recheck  atomic.Bool  // the target wants its waiting records made due
-	rechecks atomic.Int64 // how often it has wanted that
+	work     wakeup.Signal // a record may be due
+	vacancy  wakeup.Signal // an attempt has ended
+	busy     atomic.Int64  // attempts at the target
+	open     atomic.Int64  // those, and the ones whose results are being committed
+	recheck  atomic.Bool   // the target wants its waiting records made due
+	rechecks atomic.Int64  // how often it has wanted that
 }
 
 func newLane(q *Queue, route Route) *lane {
@@ -54,8 +56,8 @@ func newLane(q *Queue, route Route) *lane {
 		memory:       semaphore.NewWeighted(laneMemory),
 		health:       &health{store: q.store, lane: route.Lane, log: log},
 		stopClaiming: func() {},
-		work:         newSignal(),
-		vacancy:      newSignal(),
+		work:         wakeup.NewSignal(),
+		vacancy:      wakeup.NewSignal(),
 	}
 }
 
@@ -68,14 +70,14 @@ func (l *lane) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		limit := l.room()
 		if limit <= 0 {
-			l.vacancy.wait(ctx, leaseTerm)
+			wakeup.Await(ctx, leaseTerm, l.vacancy)
 			continue
 		}
 		asked := time.Now()
 		claimed, idle, err := l.claim(limit)
 		if err != nil {
 			l.log.Error("cannot claim deliveries", "err", err)
-			sleep(ctx, errorPause)
+			wakeup.Sleep(ctx, errorPause)
 			continue
 		}
 		l.busy.Add(int64(len(claimed)))
@@ -84,9 +86,9 @@ func (l *lane) run(ctx context.Context) {
 			attempts.Go(func() { l.attempt(record, asked) })
 		}
 		if pause := l.health.pause(); len(claimed) > 0 && pause > 0 {
-			sleep(ctx, pause)
+			wakeup.Sleep(ctx, pause)
 		} else if len(claimed) < limit {
-			l.work.wait(ctx, max(idle, busyPause))
+			wakeup.Await(ctx, max(idle, busyPause), l.work)
 		}
 	}
 	attempts.Wait()
@@ -125,7 +127,7 @@ func (l *lane) claim(limit int) (claimed []*Record, idle time.Duration, err erro
 func (l *lane) requestRecheck() {
 	l.rechecks.Add(1)
 	l.recheck.Store(true)
-	l.work.raise()
+	l.work.Raise()
 }
 
 // unavailable returns why this node cannot use a target, or nil if it can.
@@ -135,27 +137,3 @@ func unavailable(target Target) error {
 	}
 	return nil
 }
-
-// A signal wakes one waiter, and is remembered if there is none.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-func (s signal) wait(ctx context.Context, atMost time.Duration) {
-	timer := time.NewTimer(atMost)
-	defer timer.Stop()
-	select {
-	case <-s:
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) { signal(nil).wait(ctx, d) }

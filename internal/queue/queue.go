@@ -124,7 +124,7 @@ func (q *Queue) wake(name Lane) {
 	q.mu.RLock()
 	defer q.mu.RUnlock()
 	if l, ok := q.lanes[name]; ok {
-		l.work.raise()
+		l.work.Raise()
 	}
 }
 
@@ -132,6 +132,6 @@ func (q *Queue) wakeAll() {
 	q.mu.RLock()
 	defer q.mu.RUnlock()
 	for _, l := range q.lanes {
-		l.work.raise()
+		l.work.Raise()
 	}
 }

@@ -3,6 +3,8 @@ package relay
 import (
 	"context"
 	"time"
+
+	"github.com/postern-relay/postern/internal/wakeup"
 )
 
 const recheckPause = time.Second
@@ -24,7 +26,7 @@ func (h *hub) repair(ctx context.Context) {
 		}
 		for _, s := range h.all() {
 			for h.recheck(ctx, s) != nil {
-				if !sleep(ctx, recheckPause) {
+				if !wakeup.Sleep(ctx, recheckPause) {
 					return
 				}
 			}

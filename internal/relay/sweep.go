@@ -3,6 +3,8 @@ package relay
 import (
 	"context"
 	"time"
+
+	"github.com/postern-relay/postern/internal/wakeup"
 )
 
 // The sweep shares its commits with requests, so it goes as slowly as it may:
@@ -18,7 +20,7 @@ const (
 // compares the deadline for itself.
 func (r *Relay) sweep(ctx context.Context) {
 	pace := minSweepPace
-	for pause := time.Second; sleep(ctx, pause); {
+	for pause := time.Second; wakeup.Sleep(ctx, pause); {
 		due, err := r.store.Due(ctx)
 		if err == nil {
 			pace = max(pace, due/sweepSeconds)
@@ -36,7 +38,7 @@ func (r *Relay) sweep(ctx context.Context) {
 // sweepEvenly takes larger steps only when small ones have fallen behind the pace.
 func (r *Relay) sweepEvenly(ctx context.Context, count, pace int) error {
 	began, each := time.Now(), time.Second/time.Duration(pace)
-	for done := 0; done < count && sleep(ctx, time.Duration(done)*each-time.Since(began)); {
+	for done := 0; done < count && wakeup.Sleep(ctx, time.Duration(done)*each-time.Since(began)); {
 		step := min(max(int(time.Since(began)/each)-done, minSweepStep), maxSweepStep)
 		if err := r.store.Sweep(ctx, step); err != nil {
 			return err
@@ -44,13 +46,4 @@ func (r *Relay) sweepEvenly(ctx context.Context, count, pace int) error {
 		done += step
 	}
 	return nil
-}
-
-// sleep reports false if ctx has ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

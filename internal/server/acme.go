@@ -11,6 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/crypto/acme"
 	"golang.org/x/crypto/acme/autocert"
+
+	"github.com/postern-relay/postern/internal/wakeup"
 )
 
 // acmeProtocol is how an authority asks for proof on the main port (RFC 8737).
@@ -59,7 +61,7 @@ func newACME(n *node, expiry prometheus.Gauge) part {
 	return part{run: func(ctx context.Context) error {
 		// An order cannot be cancelled, so the server's end does not wait for one.
 		go func() {
-			for order(); pause(ctx, acmePoll); {
+			for order(); wakeup.Sleep(ctx, acmePoll); {
 				order()
 			}
 		}()

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/postern-relay/postern/internal/config"
+	"github.com/postern-relay/postern/internal/wakeup"
 )
 
 // certificatePoll is how often the certificate files are read for a renewal.
@@ -72,7 +73,7 @@ func (f *certificateFiles) use(certificate *tls.Certificate) {
 // writes first one and then the other.
 func (f *certificateFiles) watch(ctx context.Context) error {
 	failing := false
-	for pause(ctx, certificatePoll) {
+	for wakeup.Sleep(ctx, certificatePoll) {
 		next, err := loadCertificate(f.settings.TLS)
 		if err != nil {
 			if !failing {
@@ -89,14 +90,4 @@ func (f *certificateFiles) watch(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// pause waits for d and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/postern-relay/postern/internal/config"
 	"github.com/postern-relay/postern/internal/store"
+	"github.com/postern-relay/postern/internal/wakeup"
 )
 
 const (
@@ -54,7 +55,7 @@ func newHealth(n *node) (part, error) {
 
 // watchRoom puts a full disk in the log, even if nobody asks for /readyz.
 func (h *health) watchRoom(ctx context.Context) error {
-	for ready, live := true, true; live; live = pause(ctx, roomPoll) {
+	for ready, live := true, true; live; live = wakeup.Sleep(ctx, roomPoll) {
 		if !ready || !h.store.DB().HasRoom() {
 			ready = h.isReady()
 		}

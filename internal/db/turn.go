@@ -1,17 +1,5 @@
 package db
 
-// A signal wakes one goroutine, once however often it was raised.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // A turn is a mutex whose holder may sleep: under testing/synctest, waiting for
 // a [sync.Mutex] would stop the clock.
 type turn chan struct{}
